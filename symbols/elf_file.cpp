@@ -1,0 +1,174 @@
+#include "symbols/elf_file.h"
+
+#include <fmt/core.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <span>
+
+namespace infertrace {
+namespace {
+
+// Tables are read whole, and a sparse file can claim any size for free.
+constexpr std::uint64_t kMaxTableBytes = 1ULL << 30;
+
+bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t file_size) {
+  return offset <= file_size && size <= file_size - offset;
+}
+
+std::optional<SymbolKind> kind_of(const Elf64_Sym& symbol) {
+  switch (ELF64_ST_TYPE(symbol.st_info)) {
+    case STT_FUNC:
+      return SymbolKind::Function;
+    case STT_GNU_IFUNC:
+      return SymbolKind::Ifunc;
+    case STT_OBJECT:
+      return SymbolKind::Object;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void ElfFile::Closer::operator()(Elf* elf) const {
+  elf_end(elf);
+}
+
+Result<ElfFile> ElfFile::open(Fd file, const std::string& name) {
+  elf_version(EV_CURRENT);
+  ElfFile out;
+  out.file_ = std::move(file);
+  out.elf_.reset(elf_begin(out.file_.get(), ELF_C_READ, nullptr));
+  GElf_Ehdr header{};
+  struct stat status {};
+  if (gelf_getehdr(out.handle(), &header) == nullptr || ::fstat(out.file_.get(), &status) != 0) {
+    return fail(fmt::format("{} is not an ELF file, or is truncated", name),
+                "name an executable or a shared library");
+  }
+  const bool known_machine = header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64;
+  if (!known_machine || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+      (header.e_type != ET_DYN && header.e_type != ET_EXEC)) {
+    return fail(fmt::format("{} is not a 64-bit x86-64 or arm64 executable or library", name),
+                "infertrace can probe only those");
+  }
+  out.arch_ = header.e_machine == EM_X86_64 ? Arch::X8664 : Arch::Arm64;
+  if (header.e_shoff == 0) {
+    return fail(fmt::format("{} has no section headers", name), "use a build that keeps them, as strip does");
+  }
+  const auto file_size = static_cast<std::uint64_t>(status.st_size);
+  if (!out.load_segments(file_size) || !out.load_sections(file_size)) {
+    return fail(fmt::format("{} is truncated or damaged: its headers describe more than its {} bytes hold",
+                            name, file_size),
+                "install or copy the file again");
+  }
+  return out;
+}
+
+bool ElfFile::load_segments(std::uint64_t file_size) {
+  std::size_t count = 0;
+  if (elf_getphdrnum(handle(), &count) != 0) {
+    return false;
+  }
+  for (std::size_t index = 0; index < count; ++index) {
+    GElf_Phdr header{};
+    if (gelf_getphdr(handle(), static_cast<int>(index), &header) == nullptr) {
+      return false;
+    }
+    if (header.p_type != PT_LOAD) {
+      continue;
+    }
+    if (!fits(header.p_offset, header.p_filesz, file_size)) {
+      return false;
+    }
+    segments_.push_back(
+        {{header.p_vaddr, header.p_vaddr + header.p_filesz}, header.p_offset, (header.p_flags & PF_X) != 0});
+  }
+  return true;
+}
+
+bool ElfFile::load_sections(std::uint64_t file_size) {
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(handle(), &names) != 0) {
+    return false;
+  }
+  for (Elf_Scn* scn = elf_nextscn(handle(), nullptr); scn != nullptr; scn = elf_nextscn(handle(), scn)) {
+    GElf_Shdr header{};
+    if (gelf_getshdr(scn, &header) == nullptr) {
+      return false;
+    }
+    if (header.sh_type == SHT_NOBITS) {
+      continue;
+    }
+    const bool is_table = header.sh_type != SHT_PROGBITS;
+    if (!fits(header.sh_offset, header.sh_size, file_size) || (is_table && header.sh_size > kMaxTableBytes)) {
+      return false;
+    }
+    sections_.push_back({elf_ndxscn(scn), {}, {header.sh_addr, header.sh_addr + header.sh_size},
+                         header.sh_type, header.sh_link, header.sh_flags});
+  }
+  // Names and symbols come second, because they read tables whose sizes had to be checked first.
+  for (Section& section : sections_) {
+    const char* name = elf_strptr(handle(), names, elf64_getshdr(elf_getscn(handle(), section.index))->sh_name);
+    section.name = name != nullptr ? name : "";
+    if ((section.type == SHT_DYNSYM || section.type == SHT_SYMTAB) && !load_symbols(section)) {
+      return false;
+    }
+  }
+  return !sections_.empty();
+}
+
+bool ElfFile::load_symbols(const Section& table) {
+  const Elf_Data* data = elf_getdata(elf_getscn(handle(), table.index), nullptr);
+  if (data == nullptr) {
+    return false;
+  }
+  for (const Elf64_Sym& raw :
+       std::span(static_cast<const Elf64_Sym*>(data->d_buf), data->d_size / sizeof(Elf64_Sym))) {
+    const std::optional<SymbolKind> kind = kind_of(raw);
+    if (!kind || raw.st_shndx == SHN_UNDEF) {
+      continue;
+    }
+    if (const char* text = elf_strptr(handle(), table.linked_index, raw.st_name)) {
+      const std::string_view name = text;
+      symbols_.push_back({name.substr(0, name.find('@')), raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM});
+    }
+  }
+  return true;
+}
+
+const Symbol* ElfFile::find_symbol(std::string_view name) const {
+  const auto found = std::ranges::find(symbols_, name, &Symbol::name);
+  return found == symbols_.end() ? nullptr : &*found;
+}
+
+const ElfFile::Segment* ElfFile::segment_of(AddressRange range) const {
+  const auto found = std::ranges::find_if(segments_, [&](const Segment& segment) {
+    return segment.range.contains(range.start) && range.start <= range.end && range.end <= segment.range.end;
+  });
+  return found == segments_.end() ? nullptr : &*found;
+}
+
+Result<std::vector<std::uint8_t>> ElfFile::read(AddressRange range) const {
+  const Segment* segment = segment_of(range);
+  if (segment == nullptr || range.size() > kMaxTableBytes) {
+    return fail(fmt::format("address {:#x} is outside the file", range.start));
+  }
+  std::vector<std::uint8_t> bytes(range.size());
+  const auto offset = static_cast<off_t>(segment->offset + range.start - segment->range.start);
+  if (::pread(file_.get(), bytes.data(), bytes.size(), offset) != static_cast<ssize_t>(bytes.size())) {
+    return fail("the file shrank while it was being read");
+  }
+  return bytes;
+}
+
+std::optional<std::uint64_t> ElfFile::code_offset(AddressRange range) const {
+  const Segment* segment = segment_of(range);
+  if (segment == nullptr || !segment->executable) {
+    return std::nullopt;
+  }
+  return segment->offset + range.start - segment->range.start;
+}
+
+}  // namespace infertrace

@@ -1,0 +1,82 @@
+#include "symbols/expression.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+bool consume(std::string_view& text, std::string_view prefix) {
+  const bool present = text.starts_with(prefix);
+  text.remove_prefix(present ? prefix.size() : 0);
+  return present;
+}
+
+Result<> parse_origin(std::string_view name, Arch arch, Expression& out) {
+  const unsigned registers = arch == Arch::X8664 ? 6 : 8;
+  if (name == "sret") {
+    out.origin = Origin::StructReturn;
+  } else if (name == "sp") {
+    out.origin = Origin::StackPointer;
+  } else if (name == "ret") {
+    out.origin = Origin::ReturnValue;
+  } else {
+    out.argument = consume(name, "arg") ? parse_integer<unsigned>(name).value_or(registers) : registers;
+  }
+  if (out.argument >= registers) {
+    return fail(fmt::format("it must start from arg0 to arg{}, sret, sp or ret", registers - 1));
+  }
+  return {};
+}
+
+// Parses what stands before the next "]": nothing, or a signed number.
+Result<std::int32_t> parse_offset(std::string_view& text) {
+  std::string_view digits = text.substr(0, text.find(']'));
+  text.remove_prefix(digits.size());
+  if (digits.empty()) {
+    return 0;
+  }
+  const bool has_sign = consume(digits, "+") || digits.starts_with('-');
+  const auto offset = parse_integer<std::int32_t>(digits);
+  if (!has_sign || !offset) {
+    return fail("an offset is + or - and a decimal number");
+  }
+  return *offset;
+}
+
+}  // namespace
+
+Result<Expression> parse_expression(std::string_view text, Arch arch) {
+  std::string compact(text);
+  std::erase(compact, ' ');
+  std::string_view rest = compact;
+  Expression out;
+  if (rest.ends_with(')') && consume(rest, "int32(")) {
+    out.is_int32 = true;
+    rest.remove_suffix(1);
+  }
+  std::size_t loads = 0;
+  while (consume(rest, "[")) {
+    ++loads;
+  }
+  if (loads > Expression::kMaxLoads) {
+    return fail(fmt::format("it follows more than {} pointers", Expression::kMaxLoads));
+  }
+  const std::string_view name = rest.substr(0, rest.find_first_of("+-]"));
+  rest.remove_prefix(name.size());
+  TRY(parse_origin(name, arch, out));
+  out.offsets.push_back(TRY(parse_offset(rest)));
+  while (consume(rest, "]")) {
+    out.offsets.push_back(TRY(parse_offset(rest)));
+  }
+  if (out.offsets.size() != loads + 1) {
+    return fail("its brackets do not match");
+  }
+  return out;
+}
+
+}  // namespace infertrace

@@ -1,0 +1,31 @@
+// Where a value lies when a function is entered: a register, then a bounded chase of pointers.
+//
+//   expression = sum | "int32(" sum ")"
+//   sum        = term, optionally followed by "+" or "-" and a number
+//   term       = "arg0" .. "arg7" | "sret" | "sp" | "ret" | "[" sum "]"
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "symbols/isa.h"
+
+namespace infertrace {
+
+enum class Origin : std::uint8_t { Argument, StructReturn, StackPointer, ReturnValue };
+
+struct Expression {
+  static constexpr std::size_t kMaxLoads = 4;
+
+  Origin origin = Origin::Argument;
+  unsigned argument = 0;
+  // The first is added to the register, and each of the others to the result of one more load.
+  std::vector<std::int32_t> offsets;
+  bool is_int32 = false;
+};
+
+Result<Expression> parse_expression(std::string_view text, Arch arch);
+
+}  // namespace infertrace

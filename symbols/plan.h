@@ -1,0 +1,78 @@
+// What to probe in a file, and what cannot be probed. A plan needs neither root nor BPF.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "symbols/catalog.h"
+#include "symbols/isa.h"
+#include "symbols/mapped_file.h"
+
+namespace infertrace {
+
+struct CodeAddress {
+  FileId file;
+  std::uint64_t address = 0;
+
+  auto operator<=>(const CodeAddress&) const = default;
+};
+
+// The start of an instruction that is safe to probe.
+struct Site {
+  FileId file;
+  std::uint64_t address = 0;
+  std::uint64_t offset = 0;
+};
+
+// A jump to code whose returns are unknown. A call that takes it has only a lower bound for its time.
+struct Departure {
+  Site site;
+  JumpOperand jump;
+  AddressRange inside;  // an indirect jump that lands here is a switch, and the call goes on
+};
+
+struct Exits {
+  std::vector<Site> returns;
+  std::vector<Departure> departures;
+  std::set<CodeAddress> tail_targets;  // code that continues the call with the same stack pointer
+  bool loops_to_entry = false;         // the entry probe can fire again within one call
+};
+
+// Functions that are probed for the tracer's own sake.
+enum class Helper : std::uint8_t { None, Throw, Catch, Loader };
+
+// One function, however many names and uses it has.
+struct FunctionPlan {
+  CodeAddress start;
+  Site entry;
+  Exits exits;
+
+  const Runtime* runtime = nullptr;
+  const Probe* probe = nullptr;  // set with `runtime`
+  std::string found_by;
+  std::string custom_name;  // set if --probe asked for it
+  Helper helper = Helper::None;
+  std::optional<std::uint64_t> loader_state;  // the address of r_debug.r_state
+
+  bool serves_user() const { return probe != nullptr || !custom_name.empty(); }
+};
+
+struct SkippedFunction {
+  std::string name;
+  std::string reason;
+  bool expected = false;  // the catalog says that some versions lack it
+};
+
+struct FilePlan {
+  std::optional<Error> error;  // why the file could not be read
+  std::vector<const Runtime*> runtimes;
+  std::vector<FunctionPlan> functions;
+  std::vector<SkippedFunction> skipped;
+  std::vector<std::string> unmatched_specs;  // each --probe that names this file but none of its symbols
+};
+
+}  // namespace infertrace

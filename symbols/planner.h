@@ -1,0 +1,34 @@
+// Decides what to probe in each file: the catalog's functions, the user's, and the tracer's helpers.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "symbols/address_space.h"
+#include "symbols/catalog.h"
+#include "symbols/plan.h"
+#include "symbols/probe_spec.h"
+
+namespace infertrace {
+
+class Planner {
+ public:
+  // Plans point into `catalog`, which must outlive them.
+  Planner(const Catalog& catalog, std::vector<ProbeSpec> specs) : catalog_(catalog), specs_(std::move(specs)) {}
+
+  const std::vector<ProbeSpec>& specs() const { return specs_; }
+
+  // A file is analysed once, unless it tail-calls into a file that `space` lacks.
+  std::shared_ptr<const FilePlan> plan(AddressSpace& space, const MappedFile& file);
+
+ private:
+  // A file's name decides which --probe options apply to it.
+  using Key = std::pair<FileId, std::string>;
+
+  const Catalog& catalog_;
+  std::vector<ProbeSpec> specs_;
+  std::map<Key, std::shared_ptr<const FilePlan>> plans_;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,85 @@
+#include "symbols/probe_spec.h"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+// Equality comes first, because C++ names hold brackets and stars of their own.
+bool glob_matches(const std::string& glob, const std::string& text) {
+  return glob == text || ::fnmatch(glob.c_str(), text.c_str(), 0) == 0;
+}
+
+// "void ns::f<int>(int) const" gives "ns::f<int>".
+std::string bare_name(std::string_view signature) {
+  std::size_t end = std::string_view::npos;
+  int depth = 0;
+  for (std::size_t at = signature.rfind(')') + 1; at-- > 0;) {
+    const char letter = signature[at];
+    const bool named = end != std::string_view::npos;
+    if (letter == ')' || (named && letter == '>')) {
+      ++depth;
+    } else if ((letter == '(' || (named && letter == '<')) && --depth == 0 && !named) {
+      end = at;
+    } else if (letter == ' ' && depth == 0 && !signature.substr(0, at).ends_with("operator")) {
+      return std::string(signature.substr(at + 1, end - at - 1));
+    }
+  }
+  return std::string(signature.substr(0, end));
+}
+
+}  // namespace
+
+std::string demangle(std::string_view symbol) {
+  // The demangler recurses, and takes stack in proportion to its input.
+  constexpr std::size_t kMaxMangledBytes = 1024;
+  std::string name(symbol);
+  if (!symbol.starts_with("_Z") || symbol.size() > kMaxMangledBytes) {
+    return name;
+  }
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+  return text ? text.get() : name;
+}
+
+Result<ProbeSpec> ProbeSpec::parse(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos || colon == 0 || colon + 1 == text.size() || text[colon + 1] == ':') {
+    return fail(fmt::format("--probe '{}' does not name both a library and a symbol", text),
+                "write LIBRARY:SYMBOL_GLOB, such as 'libfoo.so:encode_*' or 'server:Engine::step'",
+                ErrorKind::Usage);
+  }
+  ProbeSpec spec;
+  spec.text_ = text;
+  spec.library_ = text.substr(0, colon);
+  spec.glob_ = text.substr(colon + 1);
+  if (spec.library_.find('/') != std::string::npos) {
+    spec.file_ = identify_file(spec.library_);
+  }
+  return spec;
+}
+
+bool ProbeSpec::matches_file(const MappedFile& file) const {
+  if (library_.find('/') != std::string::npos) {
+    return file.id == file_ || glob_matches(library_, file.path);
+  }
+  const std::string name(base_name(file.path));
+  return glob_matches(library_, name) || glob_matches(library_ + ".*", name);
+}
+
+bool ProbeSpec::matches_symbol(std::string_view symbol) const {
+  if (glob_matches(glob_, std::string(symbol))) {
+    return true;
+  }
+  const std::string signature = demangle(symbol);
+  return signature != symbol && (glob_matches(glob_, signature) || glob_matches(glob_, bare_name(signature)));
+}
+
+}  // namespace infertrace

@@ -1,0 +1,57 @@
+#include "base/duration.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  std::int64_t length_ns;
+};
+
+constexpr std::array kUnits = {Unit{"ns", 1},      Unit{"us", kMicrosecond}, Unit{"ms", kMillisecond},
+                               Unit{"s", kSecond}, Unit{"m", 60 * kSecond},  Unit{"h", 3600 * kSecond}};
+
+// About 30 years: adding it to a clock reading cannot overflow.
+constexpr double kLongestNs = 1e18;
+
+}  // namespace
+
+Result<std::int64_t> parse_duration(std::string_view text) {
+  const char* end = text.data() + text.size();
+  double number = 0;
+  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  const std::string_view suffix = parsed.ptr == end ? "s" : std::string_view(parsed.ptr, end);
+  for (const Unit& unit : kUnits) {
+    const double duration_ns = number * static_cast<double>(unit.length_ns);
+    if (parsed.ec == std::errc() && unit.name == suffix && duration_ns >= 0 && duration_ns <= kLongestNs) {
+      return std::llround(duration_ns);
+    }
+  }
+  return fail(fmt::format("'{}' is not a duration", text),
+              "write a number and a unit, such as 500ms, 1.5s, 2m or 1h", ErrorKind::Usage);
+}
+
+std::string format_duration(std::int64_t duration_ns) {
+  if (duration_ns < kMicrosecond) {
+    return fmt::format("{}ns", duration_ns);
+  }
+  double value = 0;
+  for (const Unit& unit : kUnits) {
+    value = static_cast<double>(duration_ns) / static_cast<double>(unit.length_ns);
+    if (value < kLargestThreeDigits) {
+      return three_digits(value) + std::string(unit.name);
+    }
+  }
+  return three_digits(value) + "h";
+}
+
+}  // namespace infertrace
