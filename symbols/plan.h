@@ -72,7 +72,6 @@ struct FilePlan {
   std::vector<const Runtime*> runtimes;
   std::vector<FunctionPlan> functions;
   std::vector<SkippedFunction> skipped;
-  std::vector<std::string> unmatched_specs;  // each --probe that names this file but none of its symbols
 };
 
 }  // namespace infertrace

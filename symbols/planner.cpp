@@ -54,7 +54,8 @@ class FilePlanner {
     }
   }
 
-  void add_spec(const ProbeSpec& spec) {
+  // Returns whether any symbol matched.
+  bool add_spec(const ProbeSpec& spec) {
     bool matched = false;
     for (const Symbol& symbol : binary_.elf().symbols()) {
       // A cold part has a symbol of its own, but is timed with its function.
@@ -70,9 +71,7 @@ class FilePlanner {
         plan_.skipped.push_back({demangle(symbol.name), added.error().message, false});
       }
     }
-    if (!matched) {
-      plan_.unmatched_specs.push_back(spec.text());
-    }
+    return matched;
   }
 
   void add_helpers() {
@@ -170,7 +169,7 @@ std::shared_ptr<const FilePlan> Planner::plan(AddressSpace& space, const MappedF
   }
   for (const ProbeSpec& spec : specs_) {
     if (spec.matches_file(file)) {
-      planner.add_spec(spec);
+      matched_specs_[spec.text()] |= planner.add_spec(spec);
     }
   }
   planner.add_helpers();
@@ -178,6 +177,19 @@ std::shared_ptr<const FilePlan> Planner::plan(AddressSpace& space, const MappedF
     plans_.clear();
   }
   return plans_[key] = plan;
+}
+
+Result<> Planner::check_matched(const ProbeSpec& spec) const {
+  if (!has_seen_file(spec)) {
+    return fail(fmt::format("--probe '{}' matches nothing, because the target has no file {}", spec.text(),
+                            spec.library()),
+                "/proc/PID/maps lists the files of a process");
+  }
+  if (!matched_specs_.at(spec.text())) {
+    return fail(fmt::format("--probe '{}' matches no function in {}", spec.text(), spec.library()),
+                "`nm -C FILE` and `nm -DC FILE` list a file's symbols");
+  }
+  return {};
 }
 
 }  // namespace infertrace

@@ -22,6 +22,10 @@ class Planner {
   // A file is analysed once, unless it tail-calls into a file that `space` lacks.
   std::shared_ptr<const FilePlan> plan(AddressSpace& space, const MappedFile& file);
 
+  // About the files planned so far.
+  bool has_seen_file(const ProbeSpec& spec) const { return matched_specs_.contains(spec.text()); }
+  Result<> check_matched(const ProbeSpec& spec) const;
+
  private:
   // A file's name decides which --probe options apply to it.
   using Key = std::pair<FileId, std::string>;
@@ -29,6 +33,7 @@ class Planner {
   const Catalog& catalog_;
   std::vector<ProbeSpec> specs_;
   std::map<Key, std::shared_ptr<const FilePlan>> plans_;
+  std::map<std::string, bool> matched_specs_;
 };
 
 }  // namespace infertrace

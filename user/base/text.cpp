@@ -122,6 +122,10 @@ std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string three_digits(double value) {
   if (value < 9.995) {
     return fmt::format("{:.2f}", value);

@@ -26,6 +26,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 
 std::string_view base_name(std::string_view path);
 
+// "1 call", "2 calls".
+std::string counted(std::size_t count, std::string_view noun);
+
 // Values from here up round to four digits.
 constexpr double kLargestThreeDigits = 999.5;
 std::string three_digits(double value);

@@ -1,0 +1,164 @@
+// The one contract between the BPF programs and user space. Both are built from this header at once, so it
+// has no version; the size assertions keep the two compilers in agreement.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+  IT_RING_BYTES = 16 << 20,
+  // As the ring fills, new calls are refused first, then the ends of calls and what names a model, and
+  // last a fork or an exit. So a flood costs whole calls, and confuses nothing else.
+  IT_RING_BYTES_FOR_CALLS = 14 << 20,
+  IT_RING_BYTES_FOR_ENDS = 15 << 20,
+  IT_MAX_PROCESSES = 8192,
+  IT_MAX_SITES = 65536,
+  IT_MAX_READ_SETS = 1024,
+  IT_MAX_OPEN_CALLS = 32768,
+  IT_MAX_LOADS = 4,
+  IT_MAX_DIMS = 8,
+  IT_MAX_TEXT = 4096,
+};
+
+// ---- What user space tells the programs ----
+
+struct it_config {
+  __s64 clock_offset_ns;  // of the tracer's time namespace
+  __u32 pid_namespace;    // inode number of the tracer's, or 0 for the host's
+  __u8 follow_children;
+  __u8 hold;               // stop a process until its new code is probed
+  __u8 stop_key_ignored;   // SIGTSTP was ignored already when the tracer started
+  __u8 unused;
+};
+
+enum it_field { IT_HANDLE, IT_OWNER, IT_ITEMS, IT_RANK, IT_DIMS, IT_PATH, IT_RESULT, IT_FIELDS };
+enum it_moment { IT_NEVER, IT_AT_ENTRY, IT_AT_EXIT };
+// Origins 0 to 7 are the argument registers.
+enum it_origin { IT_STRUCT_RETURN = 8, IT_STACK_POINTER, IT_RETURN_VALUE, IT_ORIGINS };
+
+// value = origin + offsets[0]; then, `loads` times, value = *value + the next offset.
+struct it_read {
+  __u8 moment;
+  __u8 origin;
+  __u8 loads;
+  __u8 is_int32;
+  __s32 offsets[IT_MAX_LOADS + 1];
+};
+
+struct it_read_set {
+  struct it_read reads[IT_FIELDS];
+};
+
+// One instruction can serve several purposes, which are carried out in this order.
+enum it_action {
+  IT_LOADER = 1 << 0,
+  IT_THROW = 1 << 1,
+  IT_CATCH = 1 << 2,
+  IT_ENTER = 1 << 3,  // a call begins
+  IT_MARK = 1 << 4,   // report the hit; no exit will follow
+  IT_RETURN = 1 << 5,
+  IT_DEPART = 1 << 6,      // a jump to unknown code
+  IT_TAIL_CALLS = 1 << 7,  // with IT_ENTER: the function may continue in another
+  IT_WAKE = 1 << 8,        // with IT_ENTER: user space should look at the target while the call lasts
+  IT_NAMES_MODEL = 1 << 9,  // a load, link or release, on which later calls depend
+};
+
+enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
+
+// Registers are byte offsets into pt_regs. `inside_*` bound the function, relative to the jump.
+struct it_jump {
+  __s32 displacement;
+  __s32 inside_start;
+  __s32 inside_end;
+  __u16 base;
+  __u16 index;
+  __u8 scale;
+  __u8 in_memory;
+  __u8 condition;
+  __u8 unused;
+};
+
+// Chosen by the attach cookie, which is also the site's id in records.
+struct it_site {
+  __u16 actions;
+  __u16 read_set;            // 0 for none
+  __s32 stack_correction;    // added to the stack pointer to give the one at the function's entry
+  __s32 loader_state;        // where r_debug.r_state is, relative to the site; 0 if unknown
+  struct it_jump jump;
+};
+
+// The value of the map of traced processes.
+struct it_process {
+  __u8 opted_out;
+  __u8 hold_at_start;
+  __u8 ever_held;
+  __u8 unused;
+};
+
+// ---- What the programs tell user space ----
+
+struct it_state {
+  __u64 lost_call_records;
+  __u64 lost_process_records;
+  __s32 unborn_holds;  // children that are to be held before their first instruction
+  __u32 enabled;       // calls are reported only while user space keeps this set
+};
+
+enum it_kind {
+  IT_RECORD_ENTRY,
+  IT_RECORD_MARK,
+  IT_RECORD_RETURN,
+  IT_RECORD_DEPARTURE,
+  IT_RECORD_THROW,
+  IT_RECORD_CATCH,
+  IT_RECORD_THREAD_EXIT,
+  IT_RECORD_FORK,  // `pid` is the child
+  IT_RECORD_EXEC,
+  IT_RECORD_NEW_CODE,
+  IT_RECORD_PROCESS_EXIT,
+};
+
+enum it_flag {
+  IT_HELD = 1 << 0,           // the process is stopped, or (after a fork) about to be
+  IT_SHARES_MEMORY = 1 << 1,  // a vfork child, which has no code of its own until it execs
+  IT_NEW_LEADER = 1 << 2,     // a thread other than the main one called exec
+};
+
+// Pids are as the tracer's namespace sees them.
+struct it_header {
+  __s64 time_ns;
+  __u64 sp;
+  // Entry: the return address. Exit: the time of the latest entry at this stack pointer.
+  // Throw and catch: the exception object. Fork: the parent's pid.
+  __u64 link;
+  __u32 pid;
+  __u32 tid;
+  __u32 site;  // for an exit, the entry site whose reads were made
+  __u16 kind;
+  __u16 flags;
+};
+
+struct it_values {
+  __u64 valid;  // a bit for each field that could be read
+  __u64 fields[IT_FIELDS];
+  __s64 dims[IT_MAX_DIMS];
+};
+
+// A record is a prefix of this: the header, then values if its site reads any, then text if it reads a path.
+struct it_record {
+  struct it_header header;
+  struct it_values values;
+  char text[IT_MAX_TEXT];
+};
+
+#ifdef __cplusplus
+#define IT_ASSERT_SIZE(type, bytes) static_assert(sizeof(struct type) == (bytes))
+#else
+#define IT_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type)
+#endif
+
+IT_ASSERT_SIZE(it_config, 16);
+IT_ASSERT_SIZE(it_read, 24);
+IT_ASSERT_SIZE(it_site, 32);
+IT_ASSERT_SIZE(it_state, 24);
+IT_ASSERT_SIZE(it_header, 40);
+IT_ASSERT_SIZE(it_values, 128);

@@ -1,0 +1,184 @@
+// The program behind every uprobe. It reports entries and exits; user space pairs them.
+#pragma once
+
+#include "common.h"
+#include "holds.h"
+#include "reads.h"
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, IT_MAX_SITES);
+  __type(key, __u32);
+  __type(value, struct it_site);
+} sites SEC(".maps");
+
+// A call keeps its entry stack pointer on whichever thread or fiber it ends.
+struct call_key {
+  __u64 sp;
+  __u64 pid;
+};
+
+struct open_call {
+  struct origins origins;
+  __s64 entry_ns;
+  __u64 return_address;
+  __u32 site;
+  __u16 read_set;
+  __u16 actions;
+};
+
+// An exit with no entry here costs no record. Calls that an exception ends stay behind until they are
+// overwritten or evicted; user space counts a live call that was evicted as unfinished.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, IT_MAX_OPEN_CALLS);
+  __type(key, struct call_key);
+  __type(value, struct open_call);
+} open_calls SEC(".maps");
+
+struct call_record {
+  struct it_header header;
+  struct it_values values;
+};
+
+static __always_inline bool output_with_text(const struct call_record* record) {
+  const __u64 address = record->values.fields[IT_PATH];
+  touch_text(address);
+  struct it_record* out = bpf_ringbuf_reserve(&records, sizeof(*out), 0);
+  if (!out) {
+    return false;
+  }
+  __builtin_memcpy(out, record, sizeof(*record));
+  if (bpf_probe_read_user_str(out->text, sizeof(out->text), (const void*)address) <= 0) {
+    out->values.valid &= ~(1 << IT_PATH);
+  }
+  bpf_ringbuf_submit(out, BPF_RB_NO_WAKEUP);
+  return true;
+}
+
+// Records normally wake nobody: a wake-up costs more than the probe does, and user space polls.
+static __noinline bool output(struct call_record* record, bool with_values, __u16 actions) {
+  const bool is_new_call = (actions & (IT_ENTER | IT_NAMES_MODEL)) == IT_ENTER;
+  const __u64 wakeup = actions & IT_WAKE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  const __u64 limit = is_new_call ? IT_RING_BYTES_FOR_CALLS : IT_RING_BYTES_FOR_ENDS;
+  bool sent = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < limit;
+  if (sent && (record->values.valid & (1 << IT_PATH))) {
+    sent = output_with_text(record);
+  } else if (sent) {
+    const __u64 size = with_values ? sizeof(*record) : sizeof(record->header);
+    sent = bpf_ringbuf_output(&records, record, size, wakeup) == 0;
+  }
+  if (!sent) {
+    __sync_fetch_and_add(&state.lost_call_records, 1);
+  }
+  return sent;
+}
+
+static __always_inline void enter(struct saved_registers* regs, const struct it_site* site,
+                                  struct call_record* record) {
+  struct it_header* header = &record->header;
+  struct open_call call = {.site = header->site, .read_set = site->read_set, .actions = site->actions};
+  save_arguments(call.origins.values, regs);
+  call.origins.values[IT_STACK_POINTER] = header->sp;
+  if (call.read_set) {
+    read_values(call.read_set, IT_AT_ENTRY, &call.origins, &record->values);
+  }
+  header->kind = call.actions & IT_ENTER ? IT_RECORD_ENTRY : IT_RECORD_MARK;
+  header->link = call.return_address = return_address(regs, header->sp);
+  call.entry_ns = header->time_ns;
+  const bool sent = output(record, call.read_set != 0, call.actions);
+  if (!(call.actions & IT_ENTER)) {
+    return;
+  }
+  const struct call_key key = {.sp = header->sp, .pid = header->pid};
+  if (!sent) {
+    bpf_map_delete_elem(&open_calls, &key);
+    return;
+  }
+  // After a tail call, the reads to be made at the exit are still those of the function that made it.
+  struct open_call* caller = bpf_map_lookup_elem(&open_calls, &key);
+  if (caller && caller->read_set && (caller->actions & IT_TAIL_CALLS) && caller->site != call.site &&
+      caller->return_address == call.return_address) {
+    caller->entry_ns = call.entry_ns;
+  } else {
+    bpf_map_update_elem(&open_calls, &key, &call, BPF_ANY);
+  }
+}
+
+static __always_inline void leave(struct saved_registers* regs, struct call_record* record, __u16 kind) {
+  struct it_header* header = &record->header;
+  const struct call_key key = {.sp = header->sp, .pid = header->pid};
+  struct open_call* call = bpf_map_lookup_elem(&open_calls, &key);
+  if (!call) {
+    return;
+  }
+  header->kind = kind;
+  header->link = call->entry_ns;
+  header->site = call->site;
+  record->values = (struct it_values){};
+  const bool with_values = call->read_set && kind == IT_RECORD_RETURN;
+  if (with_values) {
+    call->origins.values[IT_RETURN_VALUE] = return_value(regs);
+    read_values(call->read_set, IT_AT_EXIT, &call->origins, &record->values);
+  }
+  bpf_map_delete_elem(&open_calls, &key);
+  output(record, with_values, 0);
+}
+
+static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record, __u16 kind) {
+  __u64 origins[IT_STRUCT_RETURN + 1];
+  save_arguments(origins, regs);
+  record->header.kind = kind;
+  record->header.link = origins[0];
+  output(record, false, 0);
+}
+
+// The loader calls its debugger hook before and after each change. Only afterwards is every library that
+// was needed mapped, and no constructor has run yet.
+static __always_inline void report_loader(struct saved_registers* regs, const struct it_site* site, __u32 pid) {
+  __u32 changing = 0;
+  if (site->loader_state != 0) {
+    bpf_probe_read_user(&changing, sizeof(changing), (const void*)(regs->ip + site->loader_state));
+  }
+  struct it_process* process = bpf_map_lookup_elem(&processes, &pid);
+  if (process && !changing) {
+    report_new_code(process, IT_RECORD_NEW_CODE, 0);
+  }
+}
+
+static __always_inline int on_site(struct saved_registers* regs) {
+  struct call_record record = {.header = {.time_ns = now_ns(), .site = bpf_get_attach_cookie(regs)}};
+  const struct it_site* site = bpf_map_lookup_elem(&sites, &record.header.site);
+  if (!site) {
+    return 0;
+  }
+  const __u16 actions = site->actions;
+  identify_current(&record.header);
+  record.header.sp = regs->sp + site->stack_correction;
+  if (actions & IT_LOADER) {
+    report_loader(regs, site, record.header.pid);
+  }
+  if (!state.enabled) {
+    return 0;
+  }
+  if (actions & (IT_THROW | IT_CATCH)) {
+    report_unwinding(regs, &record, actions & IT_THROW ? IT_RECORD_THROW : IT_RECORD_CATCH);
+  }
+  if (actions & (IT_ENTER | IT_MARK)) {
+    enter(regs, site, &record);
+  }
+  if ((actions & IT_RETURN) || ((actions & IT_DEPART) && jump_leaves(regs, &site->jump))) {
+    leave(regs, &record, actions & IT_RETURN ? IT_RECORD_RETURN : IT_RECORD_DEPARTURE);
+  }
+  return 0;
+}
+
+SEC("uprobe.s")
+int on_multi_site(struct saved_registers* regs) {
+  return on_site(regs);
+}
+
+SEC("uprobe.s")
+int on_perf_site(struct saved_registers* regs) {
+  return on_site(regs);
+}

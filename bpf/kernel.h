@@ -1,0 +1,70 @@
+// The few kernel types that the programs use. CO-RE finds each field's real place when they are loaded, so
+// the build needs no kernel's BTF.
+#pragma once
+
+#include <linux/types.h>
+
+#if defined(__TARGET_ARCH_x86)
+struct saved_registers {
+  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp;
+};
+#elif defined(__TARGET_ARCH_arm64)
+struct saved_registers {
+  __u64 x[31], sp, ip;
+};
+#endif
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+  unsigned int inum;
+};
+
+struct pid_namespace {
+  struct ns_common ns;
+};
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+typedef struct {
+  int counter;
+} atomic_t;
+
+struct signal_struct {
+  atomic_t live;
+};
+
+struct sigaction {
+  void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+  struct sigaction sa;
+};
+
+struct sighand_struct {
+  struct k_sigaction action[64];
+};
+
+struct task_struct {
+  int pid;
+  int tgid;
+  char comm[16];
+  struct mm_struct* mm;
+  struct completion* vfork_done;
+  struct task_struct* real_parent;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  struct signal_struct* signal;
+  struct sighand_struct* sighand;
+};
+
+#pragma clang attribute pop

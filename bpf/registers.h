@@ -1,0 +1,90 @@
+// The calling convention and jump instructions of the architecture that the programs are built for.
+#pragma once
+
+#include "common.h"
+
+static __always_inline bool read_word(__u64* value, __u64 address) {
+  return bpf_probe_read_user(value, sizeof(*value), (const void*)address) == 0;
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+static __always_inline void save_arguments(__u64* origins, const struct saved_registers* regs) {
+  origins[0] = regs->di;
+  origins[1] = regs->si;
+  origins[2] = regs->dx;
+  origins[3] = regs->cx;
+  origins[4] = regs->r8;
+  origins[5] = regs->r9;
+  origins[IT_STRUCT_RETURN] = regs->di;
+}
+
+static __always_inline __u64 return_value(const struct saved_registers* regs) {
+  return regs->ax;
+}
+
+static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {
+  __u64 address = 0;
+  read_word(&address, entry_sp);
+  return address;
+}
+
+// Condition codes come in pairs, the odd one the opposite of the even one.
+static __always_inline bool condition_holds(const struct saved_registers* regs, __u8 code) {
+  const __u64 carry = regs->flags & 1;
+  const __u64 parity = (regs->flags >> 2) & 1;
+  const __u64 zero = (regs->flags >> 6) & 1;
+  const __u64 sign = (regs->flags >> 7) & 1;
+  const __u64 overflow = (regs->flags >> 11) & 1;
+  const __u64 less = sign ^ overflow;
+  const __u64 pairs = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 |
+                      less << 6 | (less | zero) << 7;
+  return ((pairs >> ((code >> 1) & 7)) ^ code) & 1;
+}
+
+#elif defined(__TARGET_ARCH_arm64)
+
+static __always_inline void save_arguments(__u64* origins, const struct saved_registers* regs) {
+#pragma unroll
+  for (int i = 0; i <= IT_STRUCT_RETURN; i++) {
+    origins[i] = regs->x[i];
+  }
+}
+
+static __always_inline __u64 return_value(const struct saved_registers* regs) {
+  return regs->x[0];
+}
+
+static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {
+  return regs->x[30];
+}
+
+// The planner declines a function with a conditional departure here.
+static __always_inline bool condition_holds(const struct saved_registers* regs, __u8 code) {
+  return false;
+}
+
+#endif
+
+static __always_inline __u64 register_at(const struct saved_registers* regs, __u16 offset) {
+  __u64 value = 0;
+  if (offset != IT_NO_REGISTER) {
+    bpf_probe_read_kernel(&value, sizeof(value), (const char*)regs + offset);
+  }
+  return value;
+}
+
+static __always_inline bool jump_leaves(const struct saved_registers* regs, const struct it_jump* jump) {
+  if (jump->condition != IT_UNCONDITIONAL) {
+    return condition_holds(regs, jump->condition);
+  }
+  if (jump->base == IT_NO_REGISTER && jump->index == IT_NO_REGISTER) {
+    return true;
+  }
+  __u64 target = register_at(regs, jump->base) + (register_at(regs, jump->index) * jump->scale) + jump->displacement;
+  if (jump->in_memory && !read_word(&target, target)) {
+    return true;
+  }
+  const __s64 distance = (__s64)(target - regs->ip);
+  return distance < jump->inside_start || distance >= jump->inside_end;
+}

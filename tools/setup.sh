@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Installs what tools/dev needs. Downloads are pinned, and kept outside the checkout.
+
+cache=${INFERTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/infertrace}
+python=$cache/venv/bin/python
+newest_wheel=1.32.0
+export ORT_DISABLE_TELEMETRY=1
+
+as_root() {
+  local variables=(INFERTRACE_CACHE="$cache" CI="${CI:-}" ORT_DISABLE_TELEMETRY=1 PYTHONDONTWRITEBYTECODE=1)
+  if [ "$(id -u)" = 0 ]; then
+    env "${variables[@]}" "$@"
+  else
+    sudo env "${variables[@]}" "$@"
+  fi
+}
+
+install_packages() {
+  local missing=()
+  for package in "$@"; do
+    if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
+      missing+=("$package")
+    fi
+  done
+  if [ ${#missing[@]} -gt 0 ]; then
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq
+    as_root DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+  fi
+}
+
+install_build_tools() {
+  install_packages g++ cmake ninja-build pkg-config clang-19 lld-19 bpftool libbpf-dev libelf-dev libdw-dev \
+    libzydis-dev libcli11-dev libfmt-dev libexpected-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev \
+    libgmock-dev
+}
+
+# Runs a command that fills the folder $cache/NAME, unless it has succeeded before.
+fetch_once() {
+  local folder=$cache/$1
+  if [ ! -e "$folder/.complete" ]; then
+    echo "Fetching $1" >&2
+    rm -rf "$folder"
+    mkdir -p "$cache"
+    "${@:2}" "$folder"
+    touch "$folder/.complete"
+  fi
+}
+
+install_python() {
+  install_packages python3-venv ca-certificates
+  if ! cmp -s tools/requirements.txt "$cache/venv/requirements.txt"; then
+    echo "Fetching Python packages" >&2
+    /usr/bin/python3 -m venv --clear "$cache/venv"
+    "$python" -m pip install --quiet -r tools/requirements.txt
+    cp tools/requirements.txt "$cache/venv/"
+  fi
+}
+
+install_onnxruntime_wheel() {
+  fetch_once "onnxruntime-wheel-$1" "$python" -m pip install --quiet --no-deps "onnxruntime==$1" --target
+}
+
+# Keeps only Microsoft's Linux libraries, as FOLDER/x64 and FOLDER/arm64.
+unpack_onnxruntime_node() {
+  mkdir -p "$2"
+  (cd "$2" && npm pack --silent "onnxruntime-node@$1" >/dev/null)
+  tar -xzf "$2"/*.tgz -C "$2" --strip-components=4 --wildcards 'package/bin/*/linux/*/libonnxruntime.so*'
+  rm "$2"/*.tgz
+}
+
+install_runtimes() {
+  install_python
+  install_packages sudo
+  command -v npm >/dev/null || install_packages npm
+  for version in 1.16.3 1.20.1 1.24.4 "$newest_wheel"; do
+    install_onnxruntime_wheel "$version"
+  done
+  for version in 1.14.0 1.20.1 1.31.1; do
+    fetch_once "onnxruntime-c-$version" unpack_onnxruntime_node "$version"
+  done
+  if command -v micromamba >/dev/null; then
+    fetch_once llama.cpp-9222 micromamba create --quiet --yes --override-channels -c conda-forge \
+      'llama.cpp=9222=cpu*' --prefix
+  fi
+}

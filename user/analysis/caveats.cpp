@@ -1,0 +1,98 @@
+#include "analysis/caveats.h"
+
+#include <fmt/core.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+std::string explain(LossCause cause, std::uint64_t count) {
+  switch (cause) {
+    case LossCause::RingFull:
+      return fmt::format("{} came faster than they could be read and are missing from the figures; probe fewer "
+                         "or slower functions",
+                         counted(count, "call"));
+    case LossCause::Unfinished:
+      return fmt::format("the end of {} was not seen (the process or thread ended, or left by longjmp); they are "
+                         "missing from the figures",
+                         counted(count, "call"));
+    case LossCause::TooManyOpenCalls:
+      return fmt::format("{} began while too many were open, and are missing from the figures",
+                         counted(count, "call"));
+    case LossCause::ProcessEvents:
+      return fmt::format("{} to processes or their libraries went unreported; some calls may be missing",
+                         counted(count, "change"));
+    case LossCause::SlowOutput:
+      break;
+  }
+  return fmt::format("{} could not be written because the output is read too slowly; summaries still cover "
+                     "every call",
+                     counted(count, "line"));
+}
+
+// Gathers the rows that one shortcoming applies to into one warning.
+template <typename Applies>
+void warn_of_rows(const Summary& summary, Warning warning, Applies applies, std::vector<Warning>& warnings) {
+  std::set<std::string> names;
+  for (const auto* rows : {&summary.models, &summary.functions}) {
+    for (const Row& row : *rows) {
+      if (applies(row)) {
+        names.insert(row.name);
+      }
+    }
+  }
+  if (!names.empty()) {
+    const std::string others = names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
+    warning.message = fmt::format("{}{}: {}", *names.begin(), others, warning.message);
+    warnings.push_back(std::move(warning));
+  }
+}
+
+Warning nothing_captured(const std::set<std::string>& probed) {
+  if (probed.empty()) {
+    return {"no_runtime",
+            "nothing was captured, because the target loaded no known runtime; check the pid, see `infertrace "
+            "list`, or time any function with --probe LIBRARY:SYMBOL"};
+  }
+  return {"no_calls", fmt::format("nothing was captured, because the target made no call to {}; send it some "
+                                  "work, or trace for longer",
+                                  join({probed.begin(), probed.end()}, " or "))};
+}
+
+}  // namespace
+
+std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>& probed) {
+  std::vector<Warning> warnings;
+  if (summary.models.empty() && summary.functions.empty() && summary.lost.empty()) {
+    warnings.push_back(nothing_captured(probed));
+  }
+  for (const auto& [cause, count] : summary.lost) {
+    warnings.push_back({"lost_events", explain(cause, count)});
+  }
+  if (const GapTotals& gaps = summary.gaps; gaps.count > 0) {
+    warnings.push_back({"probe_gap", fmt::format("a new library or child process ran before it was probed ({}, "
+                                                 "the longest {}); calls that began then are missing",
+                                                 counted(gaps.count, "time"), format_duration(gaps.longest_ns))});
+  }
+  warn_of_rows(
+      summary,
+      {"lower_bound", "some calls ended by jumping to code that is not probed; their times are lower bounds, "
+                      "in a row of their own"},
+      [](const Row& row) { return row.timing == Timing::LowerBound; }, warnings);
+  warn_of_rows(
+      summary, {"batch_unknown", "the batch size of some calls could not be read, so the item count is unknown"},
+      [](const Row& row) { return row.model != nullptr && row.stats.unknown_batches() > 0; }, warnings);
+  warn_of_rows(
+      summary, {"load_partly_seen", "a load was not seen from its start, and is left out of the load time"},
+      [](const Row& row) { return row.stats.loads > row.stats.load_errors + row.stats.load_ns.count(); }, warnings);
+  warn_of_rows(
+      summary,
+      {"model_unnamed", "this is a placeholder; the model came from memory, or its file could not be found"},
+      [](const Row& row) { return row.model != nullptr && row.model->source == ModelSource::Placeholder; },
+      warnings);
+  return warnings;
+}
+
+}  // namespace infertrace

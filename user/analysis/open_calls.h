@@ -1,0 +1,48 @@
+// Joins the begins and ends of spans into calls. An inference within an inference is a wrapper's inner
+// layer: it lends the outer one its details, and is not a call of its own.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "analysis/call.h"
+
+namespace infertrace {
+
+class OpenCalls {
+ public:
+  void define(const ProcessDefined& process);
+  void define(const ModelDefined& model) { models_.emplace(model.id, model); }
+  void define(const NameDefined& name) { names_.emplace(name.id, name.text); }
+  void forget(ProcessId process) { processes_.erase(process); }
+
+  void begin(const SpanBegin& span);
+  std::optional<Call> end(const SpanEnd& span);
+  // Returns whether that was a call of its own.
+  bool drop(SpanId span);
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [id, open] : open_) {
+      if (!open.folded) {
+        visit(open.call);
+      }
+    }
+  }
+
+ private:
+  struct Open {
+    Call call;
+    SpanId inference = 0;  // the outermost one that it is, or is in
+    bool folded = false;
+  };
+
+  const ModelDefined* model(ModelId id) const;
+
+  std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;
+  std::unordered_map<ModelId, ModelDefined> models_;
+  std::unordered_map<NameId, std::string> names_;
+  std::unordered_map<SpanId, Open> open_;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,67 @@
+#include "analysis/stats_table.h"
+
+#include <algorithm>
+
+namespace infertrace {
+namespace {
+
+constexpr std::size_t kMaxCells = 20000;
+
+Labels labels_for(GroupBy by, const ProcessDefined* process, const std::string& host) {
+  if (by == GroupBy::Host) {
+    return {{"host", host}};
+  }
+  return by == GroupBy::Model || process == nullptr ? Labels() : process->labels;
+}
+
+void add_process(Row& row, const ProcessDefined* process) {
+  const bool first = row.process_count++ == 0;
+  row.pid = first && process != nullptr ? std::optional(process->pid) : std::nullopt;
+  row.process = process != nullptr && (first || row.process == process->name) ? std::optional(process->name)
+                                                                              : std::nullopt;
+}
+
+}  // namespace
+
+Stats& StatsTable::stats_for(const Call& call) {
+  const bool is_function = call.model == nullptr;
+  Key key{.process = call.begin.process,
+          .model = is_function ? 0 : call.model->id,
+          .function = is_function ? call.begin.name : 0,
+          .timing = call.begin.kind == SpanKind::Load ? Timing::Complete : call.timing};
+  if (const auto known = cells_.find(key); known != cells_.end()) {
+    return known->second.stats;
+  }
+  Cell cell{call.process, call.model, is_function ? call.name : &call.model->name};
+  if (cells_.size() >= kMaxCells) {
+    overflowed_ = true;
+    key.process = 0;
+    cell.process = nullptr;
+  }
+  return cells_.try_emplace(key, std::move(cell)).first->second.stats;
+}
+
+std::vector<Row> StatsTable::rows(GroupBy by, const std::string& host) const {
+  std::map<std::pair<Key, Labels>, Row> groups;
+  for (const auto& [key, cell] : cells_) {
+    Key group = key;
+    group.process = by == GroupBy::Process ? key.process : 0;
+    const Labels labels = labels_for(by, cell.process.get(), host);
+    Row& row = groups[{group, labels}];
+    add_process(row, cell.process.get());
+    row.labels = labels;
+    row.model = cell.model;
+    row.name = *cell.name;
+    row.timing = key.timing;
+    row.stats.merge(cell.stats);
+  }
+  std::vector<Row> rows;
+  rows.reserve(groups.size());
+  for (auto& [group, row] : groups) {
+    rows.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.stats.latency_ns.sum(); });
+  return rows;
+}
+
+}  // namespace infertrace

@@ -1,0 +1,41 @@
+// Running figures for each process and model or function, and their grouping into rows.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/summary.h"
+
+namespace infertrace {
+
+class StatsTable {
+ public:
+  Stats& stats_for(const Call& call);
+
+  // Busiest first.
+  std::vector<Row> rows(GroupBy by, const std::string& host) const;
+  // Whether so many processes came and went that the later ones share their rows.
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  struct Key {
+    ProcessId process = 0;
+    ModelId model = 0;
+    NameId function = 0;
+    Timing timing = Timing::Complete;
+
+    auto operator<=>(const Key&) const = default;
+  };
+  struct Cell {
+    std::shared_ptr<const ProcessDefined> process;  // null after an overflow
+    const ModelDefined* model = nullptr;
+    const std::string* name = nullptr;
+    Stats stats;
+  };
+
+  std::map<Key, Cell> cells_;
+  bool overflowed_ = false;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,71 @@
+#include "analysis/summary.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace infertrace {
+
+void Stats::add(const Call& call) {
+  const bool failed = call.outcome == Outcome::Error || call.outcome == Outcome::Exception;
+  if (call.begin.kind == SpanKind::Load) {
+    ++loads;
+    load_errors += failed ? 1 : 0;
+    if (!failed && call.timing == Timing::Complete) {
+      load_ns.add(call.duration_ns);
+    }
+    return;
+  }
+  ++calls;
+  if (failed) {
+    ++errors;
+    return;
+  }
+  latency_ns.add(call.duration_ns);
+  if (call.begin.batch) {
+    ++batched_calls;
+    items += *call.begin.batch;
+    largest_batch = std::max(largest_batch, *call.begin.batch);
+  }
+  if (call.begin.input_shape) {
+    latest_shape = call.begin.input_shape;
+    latest_shape_ns = call.begin.time_ns;
+  }
+}
+
+void Stats::merge(const Stats& other) {
+  calls += other.calls;
+  errors += other.errors;
+  in_flight += other.in_flight;
+  latency_ns.merge(other.latency_ns);
+  batched_calls += other.batched_calls;
+  items += other.items;
+  largest_batch = std::max(largest_batch, other.largest_batch);
+  if (other.latest_shape && other.latest_shape_ns >= latest_shape_ns) {
+    latest_shape = other.latest_shape;
+    latest_shape_ns = other.latest_shape_ns;
+  }
+  loads += other.loads;
+  load_errors += other.load_errors;
+  load_ns.merge(other.load_ns);
+}
+
+std::optional<double> Stats::mean_batch() const {
+  if (batched_calls == 0) {
+    return std::nullopt;
+  }
+  return static_cast<double>(items) / static_cast<double>(batched_calls);
+}
+
+std::optional<std::int64_t> Stats::known_items() const {
+  return unknown_batches() == 0 ? std::optional(items) : std::nullopt;
+}
+
+std::optional<double> Summary::per_second(std::optional<std::int64_t> count) const {
+  if (!count || elapsed_ns <= 0) {
+    return std::nullopt;
+  }
+  return static_cast<double>(*count) * kSecond / static_cast<double>(elapsed_ns);
+}
+
+}  // namespace infertrace

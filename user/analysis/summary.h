@@ -1,0 +1,73 @@
+// The figures of a trace so far, ready to be printed.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/call.h"
+#include "analysis/histogram.h"
+
+namespace infertrace {
+
+enum class GroupBy : std::uint8_t { Process, Model, Container, Host };
+
+struct Stats {
+  std::uint64_t calls = 0;  // errors included
+  std::uint64_t errors = 0;
+  std::uint64_t in_flight = 0;
+  // These cover the calls that did not fail, so that fast failures don't flatter them.
+  Histogram latency_ns;
+  std::uint64_t batched_calls = 0;  // those whose batch size is known
+  std::int64_t items = 0;
+  std::int64_t largest_batch = 0;
+  std::optional<std::vector<std::int64_t>> latest_shape;
+  std::int64_t latest_shape_ns = 0;
+
+  std::uint64_t loads = 0;  // errors included
+  std::uint64_t load_errors = 0;
+  Histogram load_ns;  // of successful loads that were seen from their start
+
+  void add(const Call& call);
+  void merge(const Stats& other);
+
+  std::uint64_t unknown_batches() const { return latency_ns.count() - batched_calls; }
+  std::optional<double> mean_batch() const;
+  // Unknown unless every successful call's batch size is known.
+  std::optional<std::int64_t> known_items() const;
+};
+
+// One model or one --probe function, in one process or in several.
+struct Row {
+  std::optional<std::int32_t> pid;     // empty if it covers several
+  std::optional<std::string> process;  // empty if their names differ
+  std::size_t process_count = 0;
+  Labels labels;
+  const ModelDefined* model = nullptr;  // null for a function
+  std::string name;
+  Timing timing = Timing::Complete;
+  Stats stats;
+};
+
+struct GapTotals {
+  std::uint64_t count = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t longest_ns = 0;
+  std::vector<Gap> latest;
+};
+
+struct Summary {
+  bool final = false;
+  std::int64_t start_ns = 0;
+  std::int64_t elapsed_ns = 0;
+  std::vector<Row> models;
+  std::vector<Row> functions;
+  std::map<LossCause, std::uint64_t> lost;
+  GapTotals gaps;
+  std::vector<Warning> warnings;
+
+  std::optional<double> per_second(std::optional<std::int64_t> count) const;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,164 @@
+#include "capture/attacher.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "capture/plan_report.h"
+#include "capture/proc.h"
+#include "capture/uprobe_link.h"
+#include "symbols/process_maps.h"
+
+namespace infertrace {
+namespace {
+
+// Each perf-event link takes about 0.1 s to remove, one after another. --probe gets a smaller share, so
+// that a wide glob leaves room for the runtimes.
+constexpr std::size_t kMaxPerfLinks = 512;
+constexpr std::size_t kMaxPerfLinksWithCustom = 128;
+
+// The unwinder is probed only where there are calls for an exception to end.
+std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) {
+  std::vector<const FunctionPlan*> wanted;
+  for (const auto& [file, plan] : attachment.plans) {
+    for (const FunctionPlan& function : plan->functions) {
+      if (attachment.serves_user || function.helper == Helper::Loader) {
+        wanted.push_back(&function);
+      }
+    }
+  }
+  std::ranges::stable_partition(wanted, [](const FunctionPlan* each) { return each->custom_name.empty(); });
+  return wanted;
+}
+
+// After an overlay file system copies a library up, its name leads to the copy while the process still runs
+// the original. The kernel accepts probes on the copy, and they never fire.
+bool breakpoint_is_missing(pid_t thread, const MappedFile& file, const Site& site) {
+  constexpr std::byte kBreakpointStart{kHostArch == Arch::X8664 ? 0xcc : 0xa0};
+  const std::uint64_t distance = site.offset - file.offset;
+  std::array<std::byte, 1> seen{};
+  return distance < file.size && read_memory(thread, file.address + distance, seen) == seen.size() &&
+         seen[0] != kBreakpointStart && identify_file(file.open_path) == file.id;
+}
+
+}  // namespace
+
+Result<bool> Attacher::refresh(AttachTarget target, Attachment& attachment) {
+  AddressSpace space(TRY(mapped_code_files(target.thread)));
+  const bool adds_for_user = plan_new_files(space, attachment);
+  attachment.serves_user |= adds_for_user;
+  SitesByFile chosen = choose_sites(target, wanted_functions(attachment), attachment);
+
+  // Whatever can end a call is armed before whatever begins one.
+  std::vector<const MappedFile*> order;
+  for (const MappedFile& file : space.files()) {
+    if (chosen.contains(file.id)) {
+      order.push_back(&file);
+    }
+  }
+  std::ranges::stable_partition(order, [&](const MappedFile* file) {
+    return std::ranges::none_of(attachment.plans.at(file->id)->functions, &FunctionPlan::serves_user);
+  });
+  for (const MappedFile* file : order) {
+    const auto attached = attach_file(target, *file, std::move(chosen[file->id]), attachment);
+    if (!attached && identify_file(file->open_path) == file->id) {
+      sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}", file->path,
+                                                        target.pid, attached.error().message)});
+    }
+  }
+  return adds_for_user;
+}
+
+bool Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) {
+  std::erase_if(attachment.plans, [&](const auto& entry) { return space.find(entry.first) == nullptr; });
+  bool adds_for_user = false;
+  for (const MappedFile& file : space.files()) {
+    if (attachment.plans.contains(file.id)) {
+      continue;
+    }
+    const auto plan = planner_.plan(space, file);
+    attachment.plans.emplace(file.id, plan);
+    report_plan(file, *plan, sink_);
+    adds_for_user |= std::ranges::any_of(plan->functions, &FunctionPlan::serves_user);
+  }
+  return adds_for_user;
+}
+
+// A function gets all of its sites or none, so that no call begins whose end cannot be seen.
+Attacher::SitesByFile Attacher::choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
+                                             Attachment& attachment) {
+  const bool by_perf = method_for(target) == AttachMethod::PerfEvent;
+  SitesByFile chosen;
+  std::set<SiteId> added;
+  std::size_t left_out = 0;
+  for (const FunctionPlan* function : functions) {
+    std::vector<ActiveSite> sites = sites_.add(*function);
+    const bool table_full = sites.empty();
+    std::erase_if(sites, [&](const ActiveSite& site) { return attachment.sites.contains(site.id); });
+    const std::size_t limit = function->custom_name.empty() ? kMaxPerfLinks : kMaxPerfLinksWithCustom;
+    if (table_full || (by_perf && !sites.empty() && perf_links_ + added.size() + sites.size() > limit)) {
+      ++left_out;
+      continue;
+    }
+    for (const ActiveSite& site : sites) {
+      if (added.insert(site.id).second) {
+        chosen[site.site.file].push_back(site);
+      }
+    }
+  }
+  if (left_out > 0) {
+    sink_.accept(Warning{
+        "too_many_probes",
+        fmt::format("{} functions of process {} are not probed: {}; narrow --probe or trace fewer processes",
+                    left_out, target.pid,
+                    by_perf ? "without uprobe_multi links (Linux 6.10) more would take minutes to remove"
+                            : "the table of probes is full")});
+  }
+  return chosen;
+}
+
+Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,
+                               Attachment& attachment) {
+  const Fd opened = TRY(open_mapped_file(file));
+  std::ranges::stable_partition(sites, [](const ActiveSite& each) { return !each.is_entry; });
+  std::vector<ProbePoint> points;
+  for (const ActiveSite& each : sites) {
+    points.push_back({each.site.offset, each.id});
+    attachment.sites.insert(each.id);
+  }
+  const AttachMethod method = method_for(target);
+  const int program = tracer_.site_program(method);
+  const std::size_t link_count = method == AttachMethod::Multi ? 1 : points.size();
+  for (std::size_t index = 0; index < link_count; ++index) {
+    Fd link = method == AttachMethod::Multi
+                  ? create_multi_link(program, opened.self_path(), target.pid, points)
+                  : create_perf_link(program, opened.self_path(), target.thread, points[index]);
+    if (!link) {
+      return fail("the kernel refused a probe: " + errno_text());
+    }
+    attachment.links.push_back(std::move(link));
+    if (method == AttachMethod::PerfEvent) {
+      ++attachment.perf_links;
+      ++perf_links_;
+    }
+  }
+  if (breakpoint_is_missing(target.thread, file, sites.back().site)) {
+    return fail("the probes did not reach its memory, as happens when an overlay file system has copied the "
+                "file up; restart the process to trace it");
+  }
+  return {};
+}
+
+// A multi link finds a process through its main thread, and misses it once that has exited.
+AttachMethod Attacher::method_for(AttachTarget target) const {
+  return target.thread == target.pid ? tracer_.attach_method() : AttachMethod::PerfEvent;
+}
+
+void Attacher::detach(Attachment& attachment) {
+  perf_links_ -= attachment.perf_links;
+  closer_.close_later(std::move(attachment.links));
+  attachment = {};
+}
+
+}  // namespace infertrace

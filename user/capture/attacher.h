@@ -1,0 +1,61 @@
+// Puts the planned probes into one process at a time.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/link_closer.h"
+#include "capture/site_table.h"
+#include "model/source.h"
+#include "symbols/planner.h"
+
+namespace infertrace {
+
+// The probes of one process.
+struct Attachment {
+  std::vector<Fd> links;
+  std::size_t perf_links = 0;
+  std::set<SiteId> sites;
+  std::map<FileId, std::shared_ptr<const FilePlan>> plans;  // of the files mapped since the last exec
+  bool serves_user = false;                                 // it has more than helpers
+};
+
+struct AttachTarget {
+  pid_t pid = 0;
+  pid_t thread = 0;  // a live one, through which /proc is read
+};
+
+class Attacher {
+ public:
+  Attacher(BpfTracer& tracer, SiteTable& sites, Planner& planner, EventSink& sink)
+      : tracer_(tracer), sites_(sites), planner_(planner), sink_(sink) {}
+
+  // Probes the files that are new to `attachment`. Returns true if one of them serves the user.
+  Result<bool> refresh(AttachTarget target, Attachment& attachment);
+
+  void detach(Attachment& attachment);
+  LinkCloser& closer() { return closer_; }
+
+ private:
+  using SitesByFile = std::map<FileId, std::vector<ActiveSite>>;
+
+  bool plan_new_files(AddressSpace& space, Attachment& attachment);
+  SitesByFile choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
+                           Attachment& attachment);
+  Result<> attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,
+                       Attachment& attachment);
+  AttachMethod method_for(AttachTarget target) const;
+
+  BpfTracer& tracer_;
+  SiteTable& sites_;
+  Planner& planner_;
+  EventSink& sink_;
+  LinkCloser closer_;
+  std::size_t perf_links_ = 0;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,157 @@
+#include "capture/bpf_tracer.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "capture/uprobe_link.h"
+#include "tracer.skel.h"
+
+namespace infertrace {
+namespace {
+
+tl::unexpected<Error> refused(std::string_view what) {
+  if (errno == EPERM) {
+    return fail(fmt::format("no permission to {}", what),
+                "run infertrace as the host's root, outside seccomp filters, and without kernel lockdown",
+                ErrorKind::Denied);
+  }
+  return fail(fmt::format("cannot {}: {}", what, errno_text()),
+              "infertrace needs Linux 6.1 or later; INFERTRACE_DEBUG=1 shows the kernel's reasons");
+}
+
+bool stop_key_ignored() {
+  struct sigaction action {};
+  return ::sigaction(SIGTSTP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+void BpfTracer::Closer::operator()(tracer_bpf* skeleton) const {
+  tracer_bpf__destroy(skeleton);
+}
+
+void BpfTracer::Closer::operator()(ring_buffer* ring) const {
+  ring_buffer__free(ring);
+}
+
+Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
+  if (std::getenv("INFERTRACE_DEBUG") == nullptr) {
+    libbpf_set_print(nullptr);
+  }
+  auto tracer = std::make_unique<BpfTracer>();
+  tracer->attach_method_ = best_attach_method();
+  tracer->skeleton_.reset(tracer_bpf__open());
+  tracer_bpf* skeleton = tracer->skeleton_.get();
+  if (skeleton == nullptr) {
+    return refused("open the BPF programs");
+  }
+  skeleton->rodata->config = it_config{.clock_offset_ns = time_namespace_offset_ns(),
+                                       .pid_namespace = own_pid_namespace(),
+                                       .follow_children = static_cast<__u8>(options.follow_children),
+                                       .hold = static_cast<__u8>(options.hold),
+                                       .stop_key_ignored = static_cast<__u8>(stop_key_ignored())};
+  bpf_program__set_expected_attach_type(skeleton->progs.on_multi_site,
+                                        static_cast<bpf_attach_type>(kUprobeMultiAttachType));
+  bpf_program__set_autoload(skeleton->progs.on_multi_site, tracer->attach_method_ == AttachMethod::Multi);
+  if (tracer_bpf__load(skeleton) != 0) {
+    return refused("load the BPF programs");
+  }
+  tracer->ring_.reset(ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));
+  if (!tracer->ring_) {
+    return refused("map the ring buffer");
+  }
+  TRY(tracer->attach_lifecycle(options));
+  return tracer;
+}
+
+Result<> BpfTracer::attach_lifecycle(TracerOptions options) {
+  std::vector<std::pair<const char*, bpf_program*>> hooks = {{"sched_process_exit", skeleton_->progs.on_exit},
+                                                             {"sched_process_exec", skeleton_->progs.on_exec},
+                                                             {"sched_process_fork", skeleton_->progs.on_fork}};
+  if (options.hold && options.follow_children) {
+    hooks.emplace_back("sys_exit", skeleton_->progs.on_syscall_exit);
+  }
+  for (const auto& [name, program] : hooks) {
+    if (!lifecycle_links_.emplace_back(bpf_raw_tracepoint_open(name, bpf_program__fd(program)))) {
+      return refused(fmt::format("attach to the tracepoint {}", name));
+    }
+  }
+  return {};
+}
+
+int BpfTracer::site_program(AttachMethod method) const {
+  return bpf_program__fd(method == AttachMethod::Multi ? skeleton_->progs.on_multi_site
+                                                       : skeleton_->progs.on_perf_site);
+}
+
+void BpfTracer::set_site(std::uint32_t id, const it_site& site) {
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.sites), &id, &site, BPF_ANY);
+}
+
+void BpfTracer::set_read_set(std::uint32_t id, const it_read_set& reads) {
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.read_sets), &id, &reads, BPF_ANY);
+}
+
+void BpfTracer::set_enabled(bool enabled) {
+  std::atomic_ref(skeleton_->bss->state.enabled).store(enabled ? 1 : 0);
+}
+
+it_state BpfTracer::state() const {
+  return skeleton_->bss->state;
+}
+
+bool BpfTracer::follow(pid_t pid) {
+  const it_process process{};
+  return bpf_map_update_elem(processes_fd(), &pid, &process, BPF_NOEXIST) == 0 || errno == EEXIST;
+}
+
+void BpfTracer::unfollow(pid_t pid) {
+  bpf_map_delete_elem(processes_fd(), &pid);
+}
+
+void BpfTracer::mark_opted_out(pid_t pid) {
+  it_process process{};
+  if (bpf_map_lookup_elem(processes_fd(), &pid, &process) == 0) {
+    process.opted_out = 1;
+    bpf_map_update_elem(processes_fd(), &pid, &process, BPF_EXIST);
+  }
+}
+
+int BpfTracer::processes_fd() const {
+  return bpf_map__fd(skeleton_->maps.processes);
+}
+
+int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
+  auto* tracer = static_cast<BpfTracer*>(self);
+  const auto* raw = static_cast<const it_record*>(data);
+  Record& record = tracer->drained_->emplace_back();
+  record.header = raw->header;
+  if (size >= offsetof(it_record, text)) {
+    record.values = raw->values;
+  }
+  if (size == sizeof(it_record) && record.field(IT_PATH)) {
+    record.text.assign(raw->text, ::strnlen(raw->text, sizeof raw->text));
+  }
+  // An error is the only way to stop libbpf, which would otherwise never return from a flood.
+  return --tracer->room_ == 0 ? -ENOSPC : 0;
+}
+
+bool BpfTracer::drain(std::deque<Record>& records, std::size_t limit) {
+  drained_ = &records;
+  room_ = limit;
+  ring_buffer__consume(ring_.get());
+  return room_ == 0;
+}
+
+int BpfTracer::wake_fd() const {
+  return ring_buffer__epoll_fd(ring_.get());
+}
+
+}  // namespace infertrace

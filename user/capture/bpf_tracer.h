@@ -1,0 +1,71 @@
+// The loaded BPF object: its programs, its maps and its ring.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "capture/kernel_support.h"
+#include "capture/record.h"
+
+struct tracer_bpf;
+struct ring_buffer;
+
+namespace infertrace {
+
+struct TracerOptions {
+  bool follow_children = true;
+  bool hold = false;
+};
+
+class BpfTracer {
+ public:
+  static Result<std::unique_ptr<BpfTracer>> load(TracerOptions options);
+  BpfTracer() = default;
+  BpfTracer(const BpfTracer&) = delete;
+  BpfTracer& operator=(const BpfTracer&) = delete;
+
+  AttachMethod attach_method() const { return attach_method_; }
+  // A program is loaded for one way of attaching, so there are two copies where both ways work.
+  int site_program(AttachMethod method) const;
+
+  void set_site(std::uint32_t id, const it_site& site);
+  void set_read_set(std::uint32_t id, const it_read_set& reads);
+  void set_enabled(bool enabled);
+  it_state state() const;
+
+  // Returns false if the map of processes is full.
+  bool follow(pid_t pid);
+  void unfollow(pid_t pid);
+  void mark_opted_out(pid_t pid);
+  int processes_fd() const;
+  // No more forks, execs or exits are reported, and no more processes are held at them.
+  void stop_following() { lifecycle_links_.clear(); }
+
+  // Appends up to `limit` records. Returns true if it stopped at the limit.
+  bool drain(std::deque<Record>& records, std::size_t limit);
+  int wake_fd() const;
+
+ private:
+  struct Closer {
+    void operator()(tracer_bpf* skeleton) const;
+    void operator()(ring_buffer* ring) const;
+  };
+
+  Result<> attach_lifecycle(TracerOptions options);
+  static int copy_record(void* self, void* data, std::size_t size);
+
+  std::unique_ptr<tracer_bpf, Closer> skeleton_;
+  std::unique_ptr<ring_buffer, Closer> ring_;
+  std::vector<Fd> lifecycle_links_;
+  AttachMethod attach_method_ = AttachMethod::Multi;
+  std::deque<Record>* drained_ = nullptr;
+  std::size_t room_ = 0;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,90 @@
+// Pairs entries with exits in one process.
+//
+// A call is known by the stack pointer at its entry, which an exit instruction sees again on whichever
+// thread or fiber it runs. Functions that tail-call each other share one stack pointer and end together.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/record.h"
+#include "model/event.h"
+#include "symbols/plan.h"
+
+namespace infertrace {
+
+struct Frame {
+  const FunctionPlan* function = nullptr;
+  it_header entry{};
+  std::int64_t latest_entry_ns = 0;  // later than the entry's if the function loops back to it
+
+  // The listener's own notes.
+  SpanId enclosing_span = 0;
+  SpanId custom_span = 0;
+  SpanId span = 0;
+  ModelId model = 0;
+  std::uint64_t handle = 0;
+  std::uint64_t owner = 0;
+  bool inside_load = false;   // this frame, or one around it, is a load
+  bool missed_start = false;  // the last stage of a load whose first was not seen
+
+  SpanId innermost_span() const {
+    if (span != 0) {
+      return span;
+    }
+    return custom_span != 0 ? custom_span : enclosing_span;
+  }
+};
+
+enum class Ending : std::uint8_t { Returned, Departed, Threw, Abandoned };
+
+struct FrameEnd {
+  Ending how = Ending::Returned;
+  std::int64_t time_ns = 0;
+  const Record* values = nullptr;  // set if the exit's reads were made for this frame
+};
+
+class FrameListener {
+ public:
+  virtual ~FrameListener() = default;
+  virtual void opened(Frame& frame, const Frame* parent, const Record& entry) = 0;
+  virtual void closed(const Frame& frame, const FrameEnd& end) = 0;
+};
+
+class CallPairer {
+ public:
+  explicit CallPairer(FrameListener& listener) : listener_(listener) {}
+
+  // Returns false, and ignores the call, if too many are open.
+  bool enter(const Record& record, const FunctionPlan& function);
+  void leave(const Record& record);
+  void thrown(const it_header& record);
+  void caught(const it_header& record);
+  void thread_ended(const it_header& record);
+  void abandon_all();
+
+ private:
+  struct Throw {
+    std::uint64_t exception = 0;
+    std::uint64_t sp = 0;
+    std::int64_t time_ns = 0;
+  };
+  struct Thread {
+    std::vector<std::uint64_t> stack;  // stack pointers of its open calls, outermost first
+    std::vector<Throw> throws;         // not caught yet
+  };
+  using Calls = std::map<std::uint64_t, std::vector<Frame>>;
+
+  const Frame* find_parent(Thread& thread, const it_header& entry) const;
+  Calls::iterator close(Calls::iterator call, FrameEnd end);
+  Calls::iterator close_unseen(Calls::iterator call);
+
+  FrameListener& listener_;
+  Calls calls_;
+  std::size_t open_frames_ = 0;
+  std::unordered_map<std::uint32_t, Thread> threads_;
+};
+
+}  // namespace infertrace

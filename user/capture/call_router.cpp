@@ -1,0 +1,64 @@
+#include "capture/call_router.h"
+
+namespace infertrace {
+
+CallRouter::Process& CallRouter::process(pid_t pid) {
+  std::unique_ptr<Process>& state = processes_[pid];
+  if (!state) {
+    state = std::make_unique<Process>(SpanBuilder(pid, definitions_, is_stale_, sink_));
+  }
+  return *state;
+}
+
+void CallRouter::handle(const Record& record) {
+  const it_header& header = record.header;
+  const auto pid = static_cast<pid_t>(header.pid);
+  if (header.kind == IT_RECORD_EXEC || header.kind == IT_RECORD_PROCESS_EXIT) {
+    end_process(pid);
+    return;
+  }
+  // With several threads, one's exit can be reported after the whole process's.
+  if (header.kind == IT_RECORD_THREAD_EXIT && !processes_.contains(pid)) {
+    return;
+  }
+  Process& state = process(pid);
+  switch (header.kind) {
+    case IT_RECORD_ENTRY:
+      if (!state.pairer.enter(record, sites_.function_at(header.site))) {
+        sink_.accept(Loss{LossCause::TooManyOpenCalls, 1});
+      }
+      break;
+    case IT_RECORD_MARK:
+      state.spans.released(*sites_.function_at(header.site).runtime, record);
+      break;
+    case IT_RECORD_RETURN:
+    case IT_RECORD_DEPARTURE:
+      state.pairer.leave(record);
+      break;
+    case IT_RECORD_THROW:
+      state.pairer.thrown(header);
+      break;
+    case IT_RECORD_CATCH:
+      state.pairer.caught(header);
+      break;
+    case IT_RECORD_THREAD_EXIT:
+      state.pairer.thread_ended(header);
+      break;
+    case IT_RECORD_FORK:
+      if (const auto parent = processes_.find(static_cast<pid_t>(header.link)); parent != processes_.end()) {
+        state.spans.inherit(parent->second->spans);
+      }
+      break;
+    default:
+      break;
+  }
+}
+
+void CallRouter::end_process(pid_t pid) {
+  if (const auto ended = processes_.extract(pid)) {
+    ended.mapped()->pairer.abandon_all();
+    ended.mapped()->spans.finish();
+  }
+}
+
+}  // namespace infertrace

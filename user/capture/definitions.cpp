@@ -1,0 +1,68 @@
+#include "capture/definitions.h"
+
+#include <fmt/core.h>
+
+#include "model/model_name.h"
+
+namespace infertrace {
+namespace {
+
+constexpr ModelId kMaxModels = 2000;
+
+}  // namespace
+
+ProcessId Definitions::new_process(ProcessDefined process) {
+  process.id = ++last_process_;
+  sink_.accept(std::move(process));
+  return last_process_;
+}
+
+NameId Definitions::name(const std::string& text) {
+  const auto [entry, is_new] = names_.try_emplace(&text, names_.size() + 1);
+  if (is_new) {
+    sink_.accept(NameDefined{entry->second, text});
+  }
+  return entry->second;
+}
+
+ModelId Definitions::model(const Runtime& runtime, const std::string& path, ModelSource source) {
+  if (const auto known = models_.find({&runtime, path}); known != models_.end()) {
+    return known->second;
+  }
+  if (last_model_ >= kMaxModels) {
+    return overflow_model(runtime);
+  }
+  if (source == ModelSource::CommandLine) {
+    sink_.accept(Warning{"model_name_guessed",
+                         fmt::format("the name {} is taken from the command line, because the model was loaded "
+                                     "before the trace and its file is not mapped",
+                                     model_name(path))});
+  }
+  return models_[{&runtime, path}] = define({0, runtime.name, model_name(path), path, source});
+}
+
+ModelId Definitions::new_placeholder(const Runtime& runtime) {
+  if (last_model_ >= kMaxModels) {
+    return overflow_model(runtime);
+  }
+  const std::string name = fmt::format("{}-{}", runtime.placeholder, ++placeholder_counts_[runtime.placeholder]);
+  return define({0, runtime.name, name, std::nullopt, ModelSource::Placeholder});
+}
+
+ModelId Definitions::overflow_model(const Runtime& runtime) {
+  ModelId& id = overflow_models_[&runtime];
+  if (id == 0) {
+    sink_.accept(Warning{"too_many_models",
+                         fmt::format("models after the first {} are counted together as (other)", kMaxModels)});
+    id = define({0, runtime.name, "(other)", std::nullopt, ModelSource::Placeholder});
+  }
+  return id;
+}
+
+ModelId Definitions::define(ModelDefined model) {
+  model.id = ++last_model_;
+  sink_.accept(std::move(model));
+  return last_model_;
+}
+
+}  // namespace infertrace

@@ -1,0 +1,40 @@
+// Hands out the ids that events use, and sends each definition the first time it is needed.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "model/source.h"
+#include "symbols/catalog.h"
+
+namespace infertrace {
+
+class Definitions {
+ public:
+  explicit Definitions(EventSink& sink) : sink_(sink) {}
+
+  SpanId new_span() { return ++last_span_; }
+  ProcessId new_process(ProcessDefined process);
+  // `text` is known by its address, and must outlive this object.
+  NameId name(const std::string& text);
+
+  // One file is one model, however many processes load it and however often.
+  ModelId model(const Runtime& runtime, const std::string& path, ModelSource source);
+  ModelId new_placeholder(const Runtime& runtime);
+
+ private:
+  ModelId define(ModelDefined model);
+  ModelId overflow_model(const Runtime& runtime);
+
+  EventSink& sink_;
+  SpanId last_span_ = 0;
+  ProcessId last_process_ = 0;
+  ModelId last_model_ = 0;
+  std::unordered_map<const std::string*, NameId> names_;
+  std::map<std::pair<const Runtime*, std::string>, ModelId> models_;
+  std::map<const Runtime*, ModelId> overflow_models_;
+  std::map<std::string, unsigned> placeholder_counts_;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,51 @@
+// Which model each handle of one process stands for. A forked child starts with a copy of its parent's.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "capture/definitions.h"
+
+namespace infertrace {
+
+struct Handle {
+  const Runtime* runtime = nullptr;
+  std::uint64_t address = 0;
+
+  auto operator<=>(const Handle&) const = default;
+};
+
+// Whether a record that is still queued frees the handle or replaces its process's memory. If so, what was
+// just read there may belong to something else.
+using StalenessCheck = std::function<bool(pid_t, Handle)>;
+
+class ModelTable {
+ public:
+  ModelTable(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale);
+  void inherit(const ModelTable& parent);
+
+  void bind(Handle handle, ModelId model);
+  void release(Handle handle) { models_.erase(handle); }
+
+  // The model of `handle`, else that of `owner`, else one named from the target's memory, else a placeholder.
+  ModelId resolve(Handle handle, std::uint64_t owner);
+  // Does not bind; 0 if the memory gives no name.
+  ModelId read_from_target(Handle handle);
+  ModelId from_path(const Runtime& runtime, const std::string& path, ModelSource source);
+
+ private:
+  ModelId find_or_name(Handle handle);
+
+  pid_t pid_;
+  Definitions& definitions_;
+  const StalenessCheck& is_stale_;
+  std::map<Handle, ModelId> models_;
+  std::string last_directory_;
+  bool command_line_used_ = false;
+};
+
+}  // namespace infertrace

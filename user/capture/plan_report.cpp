@@ -1,0 +1,36 @@
+#include "capture/plan_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace infertrace {
+
+void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) {
+  const std::string_view name = base_name(file.path);
+  for (const Runtime* runtime : plan.runtimes) {
+    sink.accept(Probing{runtime->name});
+  }
+  const auto custom =
+      std::ranges::count_if(plan.functions, [](const FunctionPlan& each) { return !each.custom_name.empty(); });
+  if (custom > 0) {
+    sink.accept(Probing{fmt::format("{} of {}", counted(custom, "function"), name)});
+  }
+  const auto unexpected = [](const SkippedFunction& each) { return !each.expected; };
+  const auto first = std::ranges::find_if(plan.skipped, unexpected);
+  if (first != plan.skipped.end()) {
+    const auto others = std::ranges::count_if(plan.skipped, unexpected) - 1;
+    sink.accept(Warning{
+        "function_skipped",
+        fmt::format("calls to {} in {} are not seen: {}{}", first->name, name, first->reason,
+                    others > 0 ? fmt::format(". `infertrace list` shows {} more like it", others) : "")});
+  }
+  // A file that vanished was unmapped, or its process has exited.
+  if (plan.error && identify_file(file.open_path)) {
+    sink.accept(Warning{"file_unreadable", plan.error->message + "; nothing in it is probed"});
+  }
+}
+
+}  // namespace infertrace

@@ -1,0 +1,156 @@
+#include "capture/proc.h"
+
+#include <fmt/core.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+constexpr std::size_t kMaxProcFileBytes = 8U << 20;
+
+std::string read_proc(pid_t pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name), kMaxProcFileBytes).value_or("");
+}
+
+std::vector<pid_t> numbered_entries(const std::string& folder) {
+  std::vector<pid_t> numbers;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (const auto number = parse_integer<pid_t>(entry->path().filename().native())) {
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
+bool is_running(pid_t tid) {
+  const auto stat = read_stat(tid);
+  return stat && stat->state != 'Z' && stat->state != 'X';
+}
+
+std::optional<pid_t> thread_group(pid_t tid) {
+  const std::string status = read_proc(tid, "status");
+  constexpr std::string_view kLabel = "Tgid:\t";
+  for (const std::string_view line : split(status, '\n')) {
+    if (line.starts_with(kLabel)) {
+      return parse_integer<pid_t>(line.substr(kLabel.size()));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<ProcessStat> read_stat(pid_t pid) {
+  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+  const std::string text = read_proc(pid, "stat");
+  const std::size_t open = text.find('(');
+  const std::size_t close = text.rfind(')');
+  if (open == std::string::npos || close == std::string::npos) {
+    return std::nullopt;
+  }
+  const auto fields = split(std::string_view(text).substr(close + 1), ' ');
+  if (fields.size() < 2) {
+    return std::nullopt;
+  }
+  return ProcessStat{pid, text.substr(open + 1, close - open - 1), fields[0][0],
+                     parse_integer<pid_t>(fields[1]).value_or(0)};
+}
+
+std::optional<pid_t> live_thread(pid_t pid) {
+  if (is_running(pid)) {
+    return pid;
+  }
+  const std::vector<pid_t> threads = numbered_entries(fmt::format("/proc/{}/task", pid));
+  const auto found = std::ranges::find_if(threads, is_running);
+  return found == threads.end() ? std::nullopt : std::optional(*found);
+}
+
+Result<> check_target(pid_t pid) {
+  const std::optional<pid_t> group = thread_group(pid);
+  if (!group) {
+    return fail(fmt::format("there is no process with pid {}", pid),
+                "find the pid with ps or pgrep; for a container, use the pid that the host shows");
+  }
+  if (*group != pid) {
+    return fail(fmt::format("{} is a thread of process {}", pid, *group), fmt::format("use -p {}", *group));
+  }
+  if (pid == ::getpid()) {
+    return fail(fmt::format("process {} is infertrace itself", pid), "name the process to trace");
+  }
+  const std::optional<pid_t> thread = live_thread(pid);
+  if (!thread) {
+    return fail(fmt::format("process {} has exited", pid),
+                "to trace a short-lived program, start it with: infertrace -- COMMAND");
+  }
+  if (!read_link(fmt::format("/proc/{}/exe", *thread)) && errno == ENOENT) {
+    return fail(fmt::format("process {} has exited, or is a kernel thread", pid), "name a running program");
+  }
+  return {};
+}
+
+std::vector<pid_t> with_descendants(const std::vector<pid_t>& roots) {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t pid : numbered_entries("/proc")) {
+    const auto stat = read_stat(pid);
+    if (stat && pid != ::getpid() && std::ranges::find(roots, pid) == roots.end()) {
+      children.emplace(stat->parent, pid);
+    }
+  }
+  std::vector<pid_t> family = roots;
+  for (std::size_t index = 0; index < family.size(); ++index) {
+    while (const auto child = children.extract(family[index])) {
+      family.push_back(child.mapped());
+    }
+  }
+  return family;
+}
+
+std::vector<std::string> read_command_line(pid_t pid) {
+  const std::string text = read_proc(pid, "cmdline");
+  const auto arguments = split(text, '\0');
+  return {arguments.begin(), arguments.end()};
+}
+
+bool opts_out(pid_t pid) {
+  constexpr std::string_view kVariable = "INFERTRACE_DISABLE=";
+  const std::string environment = read_proc(pid, "environ");
+  return std::ranges::any_of(split(environment, '\0'), [&](std::string_view entry) {
+    return entry.starts_with(kVariable) && entry != kVariable && entry.substr(kVariable.size()) != "0";
+  });
+}
+
+Error opted_out_error(pid_t pid) {
+  return {fmt::format("process {} has opted out of tracing: INFERTRACE_DISABLE is set in its environment", pid),
+          "restart it without that variable", ErrorKind::Denied};
+}
+
+// Docker, containerd and CRI-O all put the id, 64 hexadecimal digits, into the cgroup's path.
+std::optional<std::string> read_container_id(pid_t pid) {
+  constexpr std::size_t kIdLength = 64;
+  constexpr std::size_t kShownLength = 12;
+  const std::string text = read_proc(pid, "cgroup");
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = std::min(text.find_first_not_of("0123456789abcdef", at), text.size());
+    if (end - at == kIdLength) {
+      return text.substr(at, kShownLength);
+    }
+    at = end + 1;
+  }
+  return std::nullopt;
+}
+
+std::size_t read_memory(pid_t pid, std::uint64_t address, std::span<std::byte> out) {
+  const iovec local{out.data(), out.size()};
+  const iovec remote{reinterpret_cast<void*>(address), out.size()};
+  return static_cast<std::size_t>(std::max<ssize_t>(::process_vm_readv(pid, &local, 1, &remote, 1, 0), 0));
+}
+
+}  // namespace infertrace

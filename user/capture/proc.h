@@ -1,0 +1,45 @@
+// What /proc says about a process. It may exit at any moment, so nothing here treats that as an error.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace infertrace {
+
+struct ProcessStat {
+  pid_t pid = 0;
+  std::string name;
+  char state = '?';
+  pid_t parent = 0;
+};
+
+std::optional<ProcessStat> read_stat(pid_t pid);
+
+// A thread of the process that is still running: the main one unless that has exited. /proc shows a
+// process's memory only through such a thread.
+std::optional<pid_t> live_thread(pid_t pid);
+
+// Fails, with the fix, unless `pid` is a running user process.
+Result<> check_target(pid_t pid);
+
+// `roots` and all their descendants, parents first, without the tracer itself.
+std::vector<pid_t> with_descendants(const std::vector<pid_t>& roots);
+
+std::vector<std::string> read_command_line(pid_t pid);
+// Whether the environment that the process started with sets INFERTRACE_DISABLE, to anything but 0.
+bool opts_out(pid_t pid);
+Error opted_out_error(pid_t pid);
+std::optional<std::string> read_container_id(pid_t pid);
+
+// Returns how many bytes could be read.
+std::size_t read_memory(pid_t pid, std::uint64_t address, std::span<std::byte> out);
+
+}  // namespace infertrace

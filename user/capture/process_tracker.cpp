@@ -1,0 +1,219 @@
+#include "capture/process_tracker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/clock.h"
+#include "capture/proc.h"
+
+namespace infertrace {
+
+// A process is put into the kernel's map before its children are listed, so that each child is either
+// listed or reported.
+std::vector<pid_t> ProcessTracker::adopt(const std::vector<pid_t>& roots) {
+  constexpr int kMaxRounds = 8;
+  std::vector<pid_t> adopted;
+  std::set<pid_t> tried;
+  for (int round = 0; round < (follow_children_ ? kMaxRounds : 1); ++round) {
+    const std::size_t known = tried.size();
+    for (const pid_t pid : round == 0 ? roots : with_descendants(roots)) {
+      if (!tried.insert(pid).second || processes_.contains(pid)) {
+        continue;
+      }
+      if (!tracer_.follow(pid)) {
+        sink_.accept(Loss{LossCause::ProcessEvents, 1});
+      } else if (!live_thread(pid)) {
+        tracer_.unfollow(pid);
+      } else {
+        processes_.try_emplace(pid);
+        adopted.push_back(pid);
+      }
+    }
+    if (tried.size() == known) {
+      break;
+    }
+  }
+  return adopted;
+}
+
+Result<> ProcessTracker::add_running(const std::vector<pid_t>& pids) {
+  if (std::ranges::all_of(pids, opts_out)) {
+    return fail(opted_out_error(pids.front()));
+  }
+  for (const pid_t pid : adopt(pids)) {
+    // The second look finds a library that was loaded before the loader's probe was in place.
+    TRY(refresh(pid, processes_.at(pid)));
+    TRY(refresh(pid, processes_.at(pid)));
+  }
+  for (const pid_t pid : pids) {
+    if (!live_thread(pid)) {
+      return fail(fmt::format("process {} exited while infertrace was attaching to it", pid),
+                  "to trace a short-lived program, start it with: infertrace -- COMMAND");
+    }
+  }
+  return {};
+}
+
+void ProcessTracker::add_unstarted(pid_t pid) {
+  tracer_.follow(pid);
+  processes_.try_emplace(pid);
+}
+
+void ProcessTracker::handle(const it_header& record) {
+  const auto pid = static_cast<pid_t>(record.pid);
+  if (record.kind == IT_RECORD_FORK) {
+    forked(record);
+  } else if (record.kind == IT_RECORD_PROCESS_EXIT) {
+    ended(pid, record.time_ns);
+  } else {
+    // Even a process whose fork went unreported must be let go if it is held.
+    changed(record, processes_[pid]);
+  }
+}
+
+void ProcessTracker::forked(const it_header& record) {
+  const auto pid = static_cast<pid_t>(record.pid);
+  const auto [entry, is_new] = processes_.try_emplace(pid);
+  const auto parent = processes_.find(static_cast<pid_t>(record.link));
+  if (!is_new || (record.flags & IT_SHARES_MEMORY) != 0) {
+    return;
+  }
+  if (parent != processes_.end() && (parent->second.attachment.serves_user || parent->second.forked_probed_ns ||
+                                     stale_.contains(parent->first))) {
+    entry->second.forked_probed_ns = record.time_ns;
+  }
+  // A child that is to be held reports again when it has stopped.
+  if ((record.flags & IT_HELD) == 0) {
+    entry->second.changed_ns = record.time_ns;
+    stale_.insert(pid);
+  }
+}
+
+void ProcessTracker::changed(const it_header& record, Process& process) {
+  const auto pid = static_cast<pid_t>(record.pid);
+  const bool held = (record.flags & IT_HELD) != 0;
+  if (held && !process.changed_ns) {
+    process.forked_probed_ns.reset();
+  }
+  if (record.kind == IT_RECORD_EXEC) {
+    // A child that was forked only to exec is no worker, so its first moments are no gap.
+    process.forked_probed_ns.reset();
+    process.environment_checked = false;
+    process.attachment.serves_user = false;
+    process.attachment.plans.clear();
+  }
+  if ((record.flags & IT_NEW_LEADER) != 0) {
+    // The old links no longer place breakpoints, but would fire on those of the new ones.
+    attacher_.detach(process.attachment);
+    attacher_.closer().finish();
+  }
+  process.held |= held;
+  if (!held && !process.changed_ns) {
+    process.changed_ns = record.time_ns;
+  }
+  stale_.insert(pid);
+}
+
+void ProcessTracker::ended(pid_t pid, std::int64_t time_ns) {
+  if (auto node = processes_.extract(pid)) {
+    close_fork_gap(pid, node.mapped(), time_ns);
+    attacher_.detach(node.mapped().attachment);
+    stale_.erase(pid);
+  }
+}
+
+void ProcessTracker::close_fork_gap(pid_t pid, Process& process, std::int64_t time_ns) {
+  if (const auto start_ns = std::exchange(process.forked_probed_ns, std::nullopt)) {
+    sink_.accept(Gap{pid, GapReason::Fork, *start_ns, time_ns});
+  }
+}
+
+void ProcessTracker::settle() {
+  for (const pid_t pid : std::exchange(stale_, {})) {
+    Process& process = processes_.at(pid);
+    if (const auto refreshed = refresh(pid, process); !refreshed) {
+      sink_.accept(Warning{"attach_failed", refreshed.error().message});
+    }
+    if (std::exchange(process.held, false)) {
+      ::kill(pid, SIGCONT);
+    }
+  }
+  attacher_.closer().advance();
+}
+
+Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
+  const std::optional<pid_t> thread = live_thread(pid);
+  if (!thread || check_opt_out({pid, *thread}, process)) {
+    return {};
+  }
+  const auto added = attacher_.refresh({pid, *thread}, process.attachment);
+  if (!added) {
+    return live_thread(pid) ? fail(added.error()) : Result<>();
+  }
+  if (*thread != pid) {
+    sink_.accept(Warning{"main_thread_gone", fmt::format("the main thread of process {} has exited; libraries "
+                                                         "that it loads after thread {} ends are not probed",
+                                                         pid, *thread)});
+  }
+  const auto changed_ns = std::exchange(process.changed_ns, std::nullopt);
+  if (!process.attachment.serves_user && !process.attachment.plans.empty()) {
+    process.forked_probed_ns.reset();
+  } else if (process.forked_probed_ns) {
+    close_fork_gap(pid, process, monotonic_ns());
+  } else if (*added && changed_ns) {
+    sink_.accept(Gap{pid, GapReason::NewCode, *changed_ns, monotonic_ns()});
+  }
+  return {};
+}
+
+bool ProcessTracker::check_opt_out(AttachTarget target, Process& process) {
+  if (!std::exchange(process.environment_checked, true)) {
+    process.opted_out = opts_out(target.thread);
+    if (process.opted_out) {
+      tracer_.mark_opted_out(target.pid);
+      attacher_.detach(process.attachment);
+      process.forked_probed_ns.reset();
+      const auto stat = read_stat(target.pid);
+      sink_.accept(Warning{"opted_out", fmt::format("a process ({}) is not traced: INFERTRACE_DISABLE is set in "
+                                                    "its environment",
+                                                    stat ? stat->name : "?")});
+    }
+  }
+  return process.opted_out;
+}
+
+std::vector<pid_t> ProcessTracker::resynchronize() {
+  std::vector<pid_t> alive;
+  std::vector<pid_t> dead;
+  for (const auto& [pid, process] : processes_) {
+    (live_thread(pid) ? alive : dead).push_back(pid);
+  }
+  for (const pid_t pid : dead) {
+    ended(pid, monotonic_ns());
+  }
+  const std::vector<pid_t> adopted = adopt(alive);
+  stale_.insert(alive.begin(), alive.end());
+  stale_.insert(adopted.begin(), adopted.end());
+  return dead;
+}
+
+void ProcessTracker::release_all() {
+  for (auto& [pid, process] : processes_) {
+    close_fork_gap(pid, process, monotonic_ns());
+    attacher_.detach(process.attachment);
+    if (std::exchange(process.held, false)) {
+      ::kill(pid, SIGCONT);
+    }
+  }
+  stale_.clear();
+  attacher_.closer().advance();
+}
+
+bool ProcessTracker::observes(pid_t pid) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() && !found->second.attachment.links.empty();
+}
+
+}  // namespace infertrace

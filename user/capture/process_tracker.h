@@ -1,0 +1,66 @@
+// Keeps every traced process probed as it forks, execs and loads libraries, and reports the time for which
+// one was not.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "capture/attacher.h"
+#include "capture/record.h"
+
+namespace infertrace {
+
+class ProcessTracker {
+ public:
+  ProcessTracker(BpfTracer& tracer, Attacher& attacher, EventSink& sink, bool follow_children)
+      : tracer_(tracer), attacher_(attacher), sink_(sink), follow_children_(follow_children) {}
+
+  // Follows and probes running processes.
+  Result<> add_running(const std::vector<pid_t>& pids);
+  // Follows a child that has yet to exec.
+  void add_unstarted(pid_t pid);
+
+  // Takes note of a fork, exec, new library or exit. The slow part waits for settle().
+  void handle(const it_header& record);
+  // Probes what changed, and lets held processes go on.
+  void settle();
+  // Catches up from /proc after records were lost. Returns the processes that turned out to have ended.
+  std::vector<pid_t> resynchronize();
+  // Removes every probe, and lets held processes go on without any.
+  void release_all();
+
+  // False for a process that opted out, or that merely shares a traced one's memory.
+  bool observes(pid_t pid) const;
+  bool empty() const { return processes_.empty(); }
+
+ private:
+  struct Process {
+    Attachment attachment;
+    bool opted_out = false;
+    bool environment_checked = false;
+    bool held = false;
+    std::optional<std::int64_t> changed_ns;       // it has run unprobed code since then
+    std::optional<std::int64_t> forked_probed_ns;  // it has run unprobed since a probed parent forked it
+  };
+
+  void forked(const it_header& record);
+  void changed(const it_header& record, Process& process);
+  void ended(pid_t pid, std::int64_t time_ns);
+  Result<> refresh(pid_t pid, Process& process);
+  bool check_opt_out(AttachTarget target, Process& process);
+  void close_fork_gap(pid_t pid, Process& process, std::int64_t time_ns);
+  std::vector<pid_t> adopt(const std::vector<pid_t>& roots);
+
+  BpfTracer& tracer_;
+  Attacher& attacher_;
+  EventSink& sink_;
+  bool follow_children_;
+  std::map<pid_t, Process> processes_;
+  std::set<pid_t> stale_;
+};
+
+}  // namespace infertrace

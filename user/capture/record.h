@@ -1,0 +1,25 @@
+// One record from the ring buffer, copied out of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "bpf/abi.h"
+
+namespace infertrace {
+
+struct Record {
+  it_header header{};
+  it_values values{};
+  std::string text;
+
+  std::optional<std::uint64_t> field(it_field which) const {
+    if ((values.valid & (1U << which)) == 0) {
+      return std::nullopt;
+    }
+    return values.fields[which];
+  }
+};
+
+}  // namespace infertrace

@@ -1,0 +1,141 @@
+#include "capture/site_table.h"
+
+#include <algorithm>
+
+namespace infertrace {
+namespace {
+
+static_assert(static_cast<int>(Field::Handle) == IT_HANDLE && static_cast<int>(Field::Result) == IT_RESULT);
+static_assert(Expression::kMaxLoads == IT_MAX_LOADS);
+
+std::uint8_t encode_origin(const Expression& expression) {
+  switch (expression.origin) {
+    case Origin::StructReturn:
+      return IT_STRUCT_RETURN;
+    case Origin::StackPointer:
+      return IT_STACK_POINTER;
+    case Origin::ReturnValue:
+      return IT_RETURN_VALUE;
+    case Origin::Argument:
+      break;
+  }
+  return static_cast<std::uint8_t>(expression.argument);
+}
+
+it_read encode_read(const Capture& capture) {
+  it_read read{};
+  const auto found = capture.by_arch.find(kHostArch);
+  if (found == capture.by_arch.end()) {
+    return read;
+  }
+  const Expression& expression = found->second;
+  read.moment = capture.at_exit ? IT_AT_EXIT : IT_AT_ENTRY;
+  read.origin = encode_origin(expression);
+  read.loads = static_cast<std::uint8_t>(expression.offsets.size() - 1);
+  read.is_int32 = expression.is_int32 ? 1 : 0;
+  std::ranges::copy(expression.offsets, std::begin(read.offsets));
+  return read;
+}
+
+it_site departure_behaviour(const Departure& departure) {
+  const JumpOperand& jump = departure.jump;
+  return {.actions = IT_DEPART,
+          .jump = {.displacement = jump.displacement,
+                   .inside_start = static_cast<std::int32_t>(departure.inside.start - departure.site.address),
+                   .inside_end = static_cast<std::int32_t>(departure.inside.end - departure.site.address),
+                   .base = jump.base.value_or(IT_NO_REGISTER),
+                   .index = jump.index.value_or(IT_NO_REGISTER),
+                   .scale = jump.scale,
+                   .in_memory = static_cast<std::uint8_t>(jump.in_memory),
+                   .condition = jump.condition.value_or(IT_UNCONDITIONAL)}};
+}
+
+std::uint16_t helper_action(Helper helper) {
+  switch (helper) {
+    case Helper::Throw:
+      return IT_THROW;
+    case Helper::Catch:
+      return IT_CATCH;
+    case Helper::Loader:
+      return IT_LOADER;
+    case Helper::None:
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::vector<ActiveSite> SiteTable::add(const FunctionPlan& function) {
+  std::vector<ActiveSite> active;
+  if (sites_.size() + function.exits.returns.size() + function.exits.departures.size() >= IT_MAX_SITES) {
+    return active;
+  }
+  for (const Site& site : function.exits.returns) {
+    active.push_back(add_site(site, {.actions = IT_RETURN}));
+  }
+  for (const Departure& departure : function.exits.departures) {
+    active.push_back(add_site(departure.site, departure_behaviour(departure)));
+  }
+  ActiveSite& entry = active.emplace_back(add_site(function.entry, entry_behaviour(function)));
+  entry.is_entry = true;
+  // In another process the same function can tail-call into another copy of a library.
+  FunctionPlan& known = functions_.try_emplace(entry.id, function).first->second;
+  known.exits.tail_targets.insert(function.exits.tail_targets.begin(), function.exits.tail_targets.end());
+  if (known.custom_name.empty()) {
+    known.custom_name = function.custom_name;
+  }
+  return active;
+}
+
+ActiveSite SiteTable::add_site(const Site& site, const it_site& behaviour) {
+  const auto next_id = static_cast<SiteId>(sites_.size());
+  Entry& entry = sites_.try_emplace({site.file, site.address}, Entry{next_id}).first->second;
+  it_site& merged = entry.behaviour;
+  if ((merged.actions | behaviour.actions) != merged.actions) {
+    merged.actions |= behaviour.actions;
+    if ((behaviour.actions & IT_DEPART) != 0) {
+      merged.jump = behaviour.jump;
+    } else if ((behaviour.actions & IT_RETURN) == 0) {
+      merged.read_set = behaviour.read_set;
+      merged.loader_state = behaviour.loader_state;
+    }
+    tracer_.set_site(entry.id, merged);
+  }
+  return {entry.id, site};
+}
+
+it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
+  it_site behaviour{.actions = helper_action(function.helper)};
+  if (function.loader_state) {
+    behaviour.loader_state = static_cast<std::int32_t>(*function.loader_state - function.entry.address);
+  }
+  if (!function.custom_name.empty()) {
+    behaviour.actions |= IT_ENTER;
+  }
+  if (const Probe* probe = function.probe) {
+    behaviour.actions |= probe->role == Role::Release ? IT_MARK : IT_ENTER;
+    behaviour.actions |= probe->role == Role::Inference ? 0 : IT_NAMES_MODEL;
+    // A load that gave no path is named from the target's memory, which must be read before it is freed.
+    behaviour.actions |= probe->stage == Stage::Last ? IT_WAKE : 0;
+    behaviour.read_set = read_set_for(*probe);
+  }
+  if (!function.exits.tail_targets.empty()) {
+    behaviour.actions |= IT_TAIL_CALLS;
+  }
+  return behaviour;
+}
+
+std::uint16_t SiteTable::read_set_for(const Probe& probe) {
+  const auto [entry, is_new] = read_sets_.try_emplace(&probe, read_sets_.size() + 1);
+  if (is_new) {
+    it_read_set reads{};
+    for (const auto& [field, capture] : probe.captures) {
+      reads.reads[static_cast<std::size_t>(field)] = encode_read(capture);
+    }
+    tracer_.set_read_set(entry->second, reads);
+  }
+  return entry->second;
+}
+
+}  // namespace infertrace

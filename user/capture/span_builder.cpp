@@ -1,0 +1,223 @@
+#include "capture/span_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/proc.h"
+
+namespace infertrace {
+namespace {
+
+// Larger values mean that a private layout has changed, and that the read found something else.
+constexpr std::int64_t kLargestDimension = 1LL << 31;
+
+bool is_plausible_size(std::int64_t size) {
+  return size >= 0 && size <= kLargestDimension;
+}
+
+std::optional<std::vector<std::int64_t>> read_shape(const Record& entry) {
+  const auto rank = entry.field(IT_RANK);
+  if (!rank || *rank > IT_MAX_DIMS || !entry.field(IT_DIMS)) {
+    return std::nullopt;
+  }
+  std::vector<std::int64_t> shape(entry.values.dims, entry.values.dims + *rank);
+  return std::ranges::all_of(shape, is_plausible_size) ? std::optional(std::move(shape)) : std::nullopt;
+}
+
+std::optional<std::uint64_t> exit_field(const FrameEnd& end, it_field field) {
+  return end.values != nullptr ? end.values->field(field) : std::nullopt;
+}
+
+Outcome outcome_of(Success success, const FrameEnd& end) {
+  if (end.how != Ending::Returned) {
+    return end.how == Ending::Threw ? Outcome::Exception : Outcome::Unknown;
+  }
+  if (success == Success::Always) {
+    return Outcome::Ok;
+  }
+  const auto result = exit_field(end, IT_RESULT);
+  if (!result) {
+    return Outcome::Unknown;
+  }
+  return (*result == 0) == (success == Success::Zero) ? Outcome::Ok : Outcome::Error;
+}
+
+void describe(ProcessDefined& process) {
+  if (const auto stat = read_stat(process.pid)) {
+    process.name = stat->name;
+  }
+  if (const auto container = read_container_id(process.pid)) {
+    process.labels["container"] = *container;
+  }
+}
+
+}  // namespace
+
+SpanBuilder::SpanBuilder(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink)
+    : definitions_(definitions), sink_(sink), models_(pid, definitions, is_stale), process_{.pid = pid} {
+  describe(process_);
+}
+
+void SpanBuilder::inherit(const SpanBuilder& parent) {
+  models_.inherit(parent.models_);
+  process_.name = parent.process_.name;
+  process_.labels = parent.process_.labels;
+}
+
+SpanBegin SpanBuilder::make_begin(const Frame& frame, SpanKind kind, const std::string& name) {
+  if (process_.id == 0) {
+    // A worker may have renamed itself by now. One that has already exited keeps what was known.
+    describe(process_);
+    process_.id = definitions_.new_process(process_);
+  }
+  return {.id = definitions_.new_span(),
+          .parent = frame.innermost_span(),
+          .kind = kind,
+          .process = process_.id,
+          .tid = static_cast<std::int32_t>(frame.entry.tid),
+          .time_ns = frame.entry.time_ns,
+          .name = definitions_.name(name),
+          .model = frame.model};
+}
+
+void SpanBuilder::opened(Frame& frame, const Frame* parent, const Record& entry) {
+  if (parent != nullptr) {
+    frame.enclosing_span = parent->innermost_span();
+    frame.inside_load = parent->inside_load;
+  }
+  const FunctionPlan& function = *frame.function;
+  if (!function.custom_name.empty()) {
+    const SpanBegin begin = make_begin(frame, SpanKind::Custom, function.custom_name);
+    frame.custom_span = begin.id;
+    sink_.accept(begin);
+  }
+  if (function.probe == nullptr) {
+    return;
+  }
+  frame.handle = entry.field(IT_HANDLE).value_or(0);
+  frame.owner = entry.field(IT_OWNER).value_or(0);
+  if (function.probe->role == Role::Inference) {
+    begin_inference(frame, entry);
+  } else if (function.probe->role == Role::Load && !std::exchange(frame.inside_load, true)) {
+    begin_load(frame, entry);
+  } else if (function.probe->role == Role::Release) {
+    released(*function.runtime, entry);
+  }
+}
+
+void SpanBuilder::begin_inference(Frame& frame, const Record& entry) {
+  frame.model = models_.resolve({frame.function->runtime, frame.handle}, frame.owner);
+  SpanBegin begin = make_begin(frame, SpanKind::Inference, frame.function->probe->name);
+  begin.input_shape = read_shape(entry);
+  const auto items = entry.field(IT_ITEMS);
+  if (items && is_plausible_size(static_cast<std::int64_t>(*items))) {
+    begin.batch = *items;
+  } else if (begin.input_shape && !begin.input_shape->empty()) {
+    begin.batch = begin.input_shape->front();
+  }
+  frame.span = begin.id;
+  sink_.accept(std::move(begin));
+}
+
+void SpanBuilder::begin_load(Frame& frame, const Record& entry) {
+  const Handle handle{frame.function->runtime, frame.handle};
+  const Probe& probe = *frame.function->probe;
+  if (!entry.text.empty()) {
+    frame.model = models_.from_path(*handle.runtime, entry.text, ModelSource::Load);
+  }
+  if (probe.stage == Stage::Last) {
+    if (const auto staged = staged_loads_.extract(handle)) {
+      frame.span = staged.mapped().span;
+      frame.model = staged.mapped().model;
+    }
+    frame.model = frame.model != 0 ? frame.model : models_.read_from_target(handle);
+    frame.missed_start = frame.span == 0;
+  } else if (probe.stage == Stage::First) {
+    drop_staged(handle);
+  }
+  if (frame.span == 0) {
+    const SpanBegin begin = make_begin(frame, SpanKind::Load, probe.name);
+    frame.span = begin.id;
+    sink_.accept(begin);
+  }
+}
+
+void SpanBuilder::closed(const Frame& frame, const FrameEnd& end) {
+  if (const Probe* probe = frame.function->probe) {
+    if (probe->role == Role::Inference) {
+      end_span({.id = frame.span, .outcome = outcome_of(probe->success, end)}, end);
+    } else if (probe->role == Role::Load && frame.span != 0) {
+      end_load(frame, end);
+    } else if (probe->role == Role::Link) {
+      end_link(frame, end);
+    }
+  }
+  if (frame.custom_span != 0) {
+    end_span({.id = frame.custom_span, .outcome = outcome_of(Success::Always, end)}, end);
+  }
+}
+
+void SpanBuilder::end_load(const Frame& frame, const FrameEnd& end) {
+  const Probe& probe = *frame.function->probe;
+  const Handle handle{frame.function->runtime, exit_field(end, IT_HANDLE).value_or(frame.handle)};
+  const Outcome outcome = outcome_of(probe.success, end);
+  if (outcome == Outcome::Ok && probe.stage == Stage::First) {
+    staged_loads_[handle] = {frame.span, frame.model};
+    return;
+  }
+  ModelId model = frame.model;
+  if (outcome == Outcome::Ok && model == 0 && probe.stage == Stage::Whole) {
+    model = models_.read_from_target(handle);
+  }
+  if (model == 0 && end.how != Ending::Abandoned) {
+    model = definitions_.new_placeholder(*handle.runtime);
+  }
+  if (outcome == Outcome::Ok) {
+    models_.bind(handle, model);
+  }
+  const Timing timing = frame.missed_start ? Timing::LowerBound : Timing::Complete;
+  end_span({.id = frame.span, .outcome = outcome, .timing = timing, .model = model}, end);
+}
+
+void SpanBuilder::end_link(const Frame& frame, const FrameEnd& end) {
+  const Runtime* runtime = frame.function->runtime;
+  const std::uint64_t made = exit_field(end, IT_HANDLE).value_or(frame.handle);
+  if (made != 0 && frame.owner != 0 && outcome_of(frame.function->probe->success, end) == Outcome::Ok) {
+    models_.bind({runtime, made}, models_.resolve({runtime, frame.owner}, 0));
+  }
+}
+
+void SpanBuilder::end_span(SpanEnd span, const FrameEnd& end) {
+  if (end.how == Ending::Abandoned) {
+    sink_.accept(SpanDropped{span.id});
+    return;
+  }
+  span.time_ns = end.time_ns;
+  if (end.how == Ending::Departed) {
+    span.timing = Timing::LowerBound;
+  }
+  sink_.accept(span);
+}
+
+void SpanBuilder::released(const Runtime& runtime, const Record& record) {
+  const Handle handle{&runtime, record.field(IT_HANDLE).value_or(0)};
+  drop_staged(handle);
+  models_.release(handle);
+}
+
+void SpanBuilder::drop_staged(Handle handle) {
+  if (const auto staged = staged_loads_.extract(handle)) {
+    sink_.accept(SpanDropped{staged.mapped().span});
+  }
+}
+
+void SpanBuilder::finish() {
+  while (!staged_loads_.empty()) {
+    drop_staged(staged_loads_.begin()->first);
+  }
+  if (process_.id != 0) {
+    sink_.accept(ProcessEnded{process_.id});
+  }
+}
+
+}  // namespace infertrace

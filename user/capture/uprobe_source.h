@@ -1,0 +1,52 @@
+// The source of events for native code: wires the ring to the process tracker and the call router.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "capture/call_router.h"
+#include "capture/process_tracker.h"
+
+namespace infertrace {
+
+class UprobeSource final : public Source {
+ public:
+  // With no `pids`, the target is a command: see follow_command().
+  static Result<std::unique_ptr<UprobeSource>> create(std::vector<pid_t> pids, bool follow_children,
+                                                      Planner& planner, EventSink& sink);
+  UprobeSource(std::unique_ptr<BpfTracer> tracer, bool follow_children, Planner& planner, EventSink& sink);
+  UprobeSource(const UprobeSource&) = delete;
+  UprobeSource& operator=(const UprobeSource&) = delete;
+  // Returns once every probe is gone and nothing is held.
+  ~UprobeSource() override;
+
+  // `pid` must not have called exec yet. From then on it is held whenever it has code to be probed.
+  void follow_command(pid_t pid) { tracker_.add_unstarted(pid); }
+
+  Result<std::int64_t> start() override;
+  bool collect() override;
+  std::int64_t stop() override;
+  int wake_fd() const override { return tracer_->wake_fd(); }
+  bool finished() const override { return tracker_.empty(); }
+
+ private:
+  bool process_batch();
+  void report_losses();
+  bool is_stale(pid_t pid, Handle handle);
+
+  Fd guardian_;  // first, so that it closes last
+  std::unique_ptr<BpfTracer> tracer_;
+  EventSink& sink_;
+  SiteTable sites_;
+  Attacher attacher_;
+  ProcessTracker tracker_;
+  CallRouter router_;
+  std::vector<pid_t> pids_;
+  std::deque<Record> queue_;
+  std::int64_t start_ns_ = 0;
+  it_state reported_{};
+  bool needs_resynchronizing_ = false;
+};
+
+}  // namespace infertrace

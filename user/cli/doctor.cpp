@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.h"
+#include "capture/bpf_tracer.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/off_switch.h"
+#include "cli/session_lock.h"
+#include "cli/survey.h"
+#include "cli/verbs.h"
+#include "sinks/json_line.h"
+
+namespace infertrace {
+namespace {
+
+struct Finding {
+  std::string check;
+  std::string status;  // ok, note or fail
+  std::string message;
+  std::string fix;
+};
+
+class Checkup {
+ public:
+  template <typename T>
+  bool expect(const char* check, const Result<T>& result, const std::string& if_fine) {
+    if (result) {
+      findings_.push_back({check, "ok", if_fine});
+    } else {
+      findings_.push_back({check, "fail", result.error().message, result.error().hint});
+      status_ = std::max(status_, result.error().kind == ErrorKind::Denied ? kExitDenied : kExitFailure);
+    }
+    return result.has_value();
+  }
+
+  void note(const char* check, std::string message, std::string fix) {
+    findings_.push_back({check, "note", std::move(message), std::move(fix)});
+  }
+
+  Result<int> print(OutputFormat format) const {
+    for (const Finding& each : findings_) {
+      if (format == OutputFormat::Json) {
+        TRY(print_result(json_line("check", {{"check", each.check},
+                                             {"status", each.status},
+                                             {"message", each.message},
+                                             {"fix", each.fix.empty() ? Json() : Json(each.fix)}})));
+      } else {
+        const std::string fix = each.fix.empty() ? "" : fmt::format("{:17}fix: {}\n", "", printable(each.fix));
+        TRY(print_result(fmt::format("{:<5} {:<10} {}\n{}", each.status, each.check, printable(each.message), fix)));
+      }
+    }
+    return status_;
+  }
+
+ private:
+  std::vector<Finding> findings_;
+  int status_ = 0;
+};
+
+void check_machine(const Options& options, Checkup& checkup) {
+  checkup.expect("enabled", check_not_disabled(), "no off switch is set");
+  checkup.expect("proc", check_proc(), "/proc matches this pid namespace");
+  const bool privileged = checkup.expect("privileges", check_privileges(), "may load BPF and read other processes");
+  const bool has_btf = checkup.expect("btf", check_btf(), "the kernel describes its types");
+  checkup.expect("uprobes", check_uprobes(), "the kernel has uprobes");
+  if (privileged && has_btf) {
+    const auto tracer = BpfTracer::load({});
+    if (checkup.expect("bpf", tracer, "the kernel accepts the programs") &&
+        (*tracer)->attach_method() == AttachMethod::PerfEvent) {
+      checkup.note("attach", "using perf-event links, which are slow to remove, so --probe is limited",
+                   "Linux 6.10 and later have uprobe_multi links");
+    }
+  }
+  if (const auto holder = describe_lock_holder(options.lock_file)) {
+    checkup.note("lock", "another session holds the lock: " + *holder, "end that session, or queue with --wait");
+  }
+}
+
+Result<std::string> check_process(const Options& options, const Catalog& catalog, Checkup& checkup) {
+  Planner planner(catalog, options.probes);
+  const Survey survey = TRY(survey_target(options, planner));
+  std::set<std::string> found;
+  for (const SurveyedFile& each : survey.files) {
+    for (const Runtime* runtime : each.plan->runtimes) {
+      found.insert(runtime->name);
+    }
+    if (each.plan->error || !std::ranges::all_of(each.plan->skipped, &SkippedFunction::expected)) {
+      checkup.note("target", "not everything in " + each.file.path + " can be probed", "`infertrace list` says why");
+    }
+  }
+  for (const ProbeSpec& spec : planner.specs()) {
+    checkup.expect("probe", planner.check_matched(spec), spec.text() + " matches");
+  }
+  TRY(survey.check_useful(options));
+  return found.empty() ? "has functions to probe" : "uses " + join({found.begin(), found.end()}, ", ");
+}
+
+}  // namespace
+
+Result<int> run_doctor(const Options& options) {
+  Checkup checkup;
+  check_machine(options, checkup);
+  const auto catalog = load_catalog(options.catalogs);
+  std::vector<std::string> runtimes;
+  for (const Runtime& runtime : catalog.value_or(Catalog())) {
+    runtimes.push_back(runtime.name);
+  }
+  checkup.expect("catalog", catalog, "knows " + join(runtimes, ", "));
+  if (!options.command.empty()) {
+    const auto program = find_program(options.command.front());
+    checkup.expect("target", program, "would run " + program.value_or(""));
+  } else if (!options.pids.empty() && catalog) {
+    const auto process = check_process(options, *catalog, checkup);
+    checkup.expect("target", process, process.value_or(""));
+  }
+  return checkup.print(options.format);
+}
+
+}  // namespace infertrace

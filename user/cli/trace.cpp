@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "capture/kernel_support.h"
+#include "capture/proc.h"
+#include "cli/console.h"
+#include "cli/off_switch.h"
+#include "cli/session.h"
+#include "cli/session_lock.h"
+#include "cli/verbs.h"
+
+namespace infertrace {
+namespace {
+
+constexpr std::int64_t kGraceAfterSignalNs = 2 * kSecond;
+constexpr std::int64_t kGraceAfterKillNs = 10 * kSecond;
+
+Result<> check_can_trace(const Options& options) {
+  TRY(check_not_disabled());
+  TRY(check_privileges());
+  TRY(check_proc());
+  TRY(check_btf());
+  TRY(check_uprobes());
+  for (const pid_t pid : options.pids) {
+    TRY(check_target(pid));
+  }
+  return {};
+}
+
+// Sees COMMAND out once the trace is over, and returns the tracer's exit status.
+int finish_command(Command& command, StopReason reason, const Options& options, Signals& signals) {
+  if (reason == StopReason::Limit && options.kill && !command.status()) {
+    command.signal(SIGTERM);
+    if (!command.wait(signals, kGraceAfterKillNs)) {
+      command.signal(SIGKILL);
+      command.wait(signals, kGraceAfterKillNs);
+    }
+    return 0;
+  }
+  if (signals.stop_requests() == 0) {
+    if (!command.status()) {
+      print_note(fmt::format("the trace is over; waiting for the command (pid {}) to end", command.pid()));
+    }
+    if (command.wait(signals, INT64_MAX) && signals.stop_requests() == 0) {
+      return command.status().value_or(0);
+    }
+  }
+  command.signal(signals.signal_to_forward());
+  if (!command.wait(signals, kGraceAfterSignalNs)) {
+    print_note(fmt::format("the command (pid {}) is still running", command.pid()));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Result<int> run_trace(const Options& options) {
+  Signals signals;
+  const Catalog catalog = TRY(load_catalog(options.catalogs));
+  TRY(check_can_trace(options));
+  Fd lock = TRY(acquire_session_lock(options.lock_file, options.wait_ns, signals));
+  if (!lock) {
+    return 0;
+  }
+  // Either may have changed during a long wait.
+  TRY(check_can_trace(options));
+  const auto printer = TRY(Printer::open(options));
+  std::optional<Command> command;
+  const StopReason reason = TRY(run_session(options, catalog, signals, *printer, command));
+  lock.reset();
+
+  const Result<> written = printer->finish(signals);
+  if (!written) {
+    print_error(written.error());
+  }
+  const int status = command ? finish_command(*command, reason, options, signals) : 0;
+  return status == 0 && !written ? kExitFailure : status;
+}
+
+}  // namespace infertrace

@@ -1,0 +1,39 @@
+#include "model/event.h"
+
+#include <array>
+
+namespace infertrace {
+namespace {
+
+template <typename Enum, typename... Names>
+std::string_view pick(Enum value, Names... names) {
+  return std::array{names...}.at(static_cast<std::size_t>(value));
+}
+
+}  // namespace
+
+std::string_view name_of(SpanKind kind) {
+  return pick(kind, "inference", "load", "custom");
+}
+
+std::string_view name_of(Timing timing) {
+  return pick(timing, "complete", "lower_bound");
+}
+
+std::string_view name_of(Outcome outcome) {
+  return pick(outcome, "ok", "error", "exception", "unknown");
+}
+
+std::string_view name_of(ModelSource source) {
+  return pick(source, "load", "memory", "mapping", "command_line", "placeholder");
+}
+
+std::string_view name_of(GapReason reason) {
+  return pick(reason, "fork", "new_code");
+}
+
+std::string_view name_of(LossCause cause) {
+  return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output");
+}
+
+}  // namespace infertrace

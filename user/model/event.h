@@ -1,0 +1,128 @@
+// Everything that analysis learns, it learns from these events, so it needs neither root nor a target.
+//
+// A definition comes before the first event that uses its id, and id 0 means "none". Times are
+// CLOCK_MONOTONIC nanoseconds.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace infertrace {
+
+using ProcessId = std::uint64_t;  // unlike a pid, never used twice
+using ModelId = std::uint32_t;
+using NameId = std::uint32_t;
+using SpanId = std::uint64_t;
+using Labels = std::map<std::string, std::string>;
+
+enum class SpanKind : std::uint8_t { Inference, Load, Custom };
+enum class Timing : std::uint8_t { Complete, LowerBound };
+enum class Outcome : std::uint8_t { Ok, Error, Exception, Unknown };
+enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Placeholder };
+enum class GapReason : std::uint8_t { Fork, NewCode };
+enum class LossCause : std::uint8_t { RingFull, Unfinished, TooManyOpenCalls, ProcessEvents, SlowOutput };
+
+struct ProcessDefined {
+  ProcessId id = 0;
+  std::int32_t pid = 0;
+  std::string name;
+  Labels labels;
+};
+
+struct ProcessEnded {
+  ProcessId id = 0;
+};
+
+struct ModelDefined {
+  ModelId id = 0;
+  std::string runtime;
+  std::string name;
+  std::optional<std::string> path;
+  ModelSource source = ModelSource::Placeholder;
+};
+
+struct NameDefined {
+  NameId id = 0;
+  std::string text;
+};
+
+// A runtime's library, or a function that --probe named, is now probed.
+struct Probing {
+  std::string what;
+};
+
+struct SpanBegin {
+  SpanId id = 0;
+  SpanId parent = 0;
+  SpanKind kind = SpanKind::Inference;
+  ProcessId process = 0;
+  std::int32_t tid = 0;
+  std::int64_t time_ns = 0;
+  NameId name = 0;
+  ModelId model = 0;  // a load may learn it only at its end
+  std::optional<std::int64_t> batch;
+  std::optional<std::vector<std::int64_t>> input_shape;
+};
+
+struct SpanEnd {
+  SpanId id = 0;
+  std::int64_t time_ns = 0;
+  Outcome outcome = Outcome::Ok;
+  Timing timing = Timing::Complete;
+  ModelId model = 0;
+};
+
+// The span is over, but when and how it ended is unknown.
+struct SpanDropped {
+  SpanId id = 0;
+};
+
+struct Loss {
+  LossCause cause = LossCause::RingFull;
+  std::uint64_t count = 0;
+};
+
+// A process could run code of interest that was not probed yet.
+struct Gap {
+  std::int32_t pid = 0;
+  GapReason reason = GapReason::NewCode;
+  std::int64_t start_ns = 0;
+  std::int64_t end_ns = 0;
+};
+
+struct Warning {
+  std::string code;
+  std::string message;
+
+  bool operator==(const Warning&) const = default;
+};
+
+// The source has sent everything that it had by this time.
+struct Watermark {
+  std::int64_t time_ns = 0;
+};
+
+enum class Action : std::uint8_t { Start, Summarize, Stop };
+
+struct Control {
+  Action action = Action::Start;
+  std::int64_t time_ns = 0;
+};
+
+using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, Probing, SpanBegin, SpanEnd,
+                           SpanDropped, Loss, Gap, Warning, Watermark, Control>;
+
+// The spellings that scripts depend on.
+std::string_view name_of(SpanKind kind);
+std::string_view name_of(Timing timing);
+std::string_view name_of(Outcome outcome);
+std::string_view name_of(ModelSource source);
+std::string_view name_of(GapReason reason);
+std::string_view name_of(LossCause cause);
+
+}  // namespace infertrace

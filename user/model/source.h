@@ -1,0 +1,33 @@
+// Where events come from and where they go.
+#pragma once
+
+#include "base/result.h"
+#include "model/event.h"
+
+namespace infertrace {
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void accept(const Event& event) = 0;
+};
+
+// A source sends its events to the sink that it was made with.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Once this returns, a call that starts is seen. Returns the time from which that holds.
+  virtual Result<std::int64_t> start() = 0;
+  // Sends a bounded batch of what has arrived, then a watermark. Returns true if more is waiting.
+  virtual bool collect() = 0;
+  // Stops observing and sends what is left. Returns the time at which it stopped.
+  virtual std::int64_t stop() = 0;
+
+  // Becomes readable when collect() should not wait for its next turn.
+  virtual int wake_fd() const = 0;
+  // True once there is nothing left to observe.
+  virtual bool finished() const = 0;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,144 @@
+#include "sinks/format.h"
+#include "sinks/json_line.h"
+
+namespace infertrace {
+namespace {
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json latency(const Histogram& values) {
+  if (values.count() == 0) {
+    return {{"min", nullptr}, {"mean", nullptr}, {"p50", nullptr}, {"p90", nullptr},
+            {"p99", nullptr}, {"max", nullptr},  {"sum", 0}};
+  }
+  return {{"min", values.min()},          {"mean", values.mean()},        {"p50", values.percentile(50)},
+          {"p90", values.percentile(90)}, {"p99", values.percentile(99)}, {"max", values.max()},
+          {"sum", values.sum()}};
+}
+
+Json row_identity(const Row& row) {
+  return {{"pid", or_null(row.pid)},
+          {"process", or_null(row.process)},
+          {"processes", row.process_count},
+          {"labels", row.labels}};
+}
+
+Json model_row(const Row& row, const Summary& summary) {
+  const Stats& stats = row.stats;
+  Json out = row_identity(row);
+  out.update({{"runtime", row.model->runtime},
+              {"model", row.name},
+              {"model_path", or_null(row.model->path)},
+              {"model_source", name_of(row.model->source)},
+              {"timing", name_of(row.timing)},
+              {"inferences", stats.calls},
+              {"errors", stats.errors},
+              {"in_flight", stats.in_flight},
+              {"items", or_null(stats.known_items())},
+              {"items_per_second", or_null(summary.per_second(stats.known_items()))},
+              {"batch",
+               {{"mean", or_null(stats.mean_batch())},
+                {"max", stats.batched_calls > 0 ? Json(stats.largest_batch) : Json()},
+                {"unknown", stats.unknown_batches()}}},
+              {"input_shape", or_null(stats.latest_shape)},
+              {"latency_ns", latency(stats.latency_ns)},
+              {"loads", stats.loads},
+              {"load_errors", stats.load_errors},
+              {"load_ns", stats.load_ns.count() > 0 ? Json(stats.load_ns.mean()) : Json()}});
+  return out;
+}
+
+Json function_row(const Row& row) {
+  Json out = row_identity(row);
+  out.update({{"name", row.name},
+              {"timing", name_of(row.timing)},
+              {"calls", row.stats.calls},
+              {"errors", row.stats.errors},
+              {"in_flight", row.stats.in_flight},
+              {"latency_ns", latency(row.stats.latency_ns)}});
+  return out;
+}
+
+Json losses(const Summary& summary) {
+  std::uint64_t total = 0;
+  Json by_cause = Json::object();
+  for (const auto& [cause, count] : summary.lost) {
+    total += count;
+    by_cause[std::string(name_of(cause))] = count;
+  }
+  return {{"events", total}, {"by_cause", by_cause}};
+}
+
+Json gaps(const GapTotals& totals) {
+  Json latest = Json::array();
+  for (const Gap& gap : totals.latest) {
+    latest.push_back({{"pid", gap.pid},
+                      {"reason", name_of(gap.reason)},
+                      {"start_ns", gap.start_ns},
+                      {"duration_ns", gap.end_ns - gap.start_ns}});
+  }
+  return {{"count", totals.count}, {"total_ns", totals.total_ns}, {"max_ns", totals.longest_ns}, {"latest", latest}};
+}
+
+class JsonFormat final : public Format {
+ public:
+  std::string ready(const Ready& ready) override {
+    return json_line("ready", {{"host", ready.host},
+                          {"version", ready.version},
+                          {"monotonic_ns", ready.monotonic_ns},
+                          {"unix_ns", ready.unix_ns}});
+  }
+
+  std::string call(const Call& call) override {
+    const SpanBegin& begin = call.begin;
+    return json_line("call", {{"id", begin.id},
+                         {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
+                         {"kind", name_of(begin.kind)},
+                         {"pid", call.process->pid},
+                         {"tid", begin.tid},
+                         {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
+                         {"model", call.model != nullptr ? Json(call.model->name) : Json()},
+                         {"name", *call.name},
+                         {"start_ns", begin.time_ns},
+                         {"duration_ns", call.duration_ns},
+                         {"timing", name_of(call.timing)},
+                         {"batch", or_null(begin.batch)},
+                         {"input_shape", or_null(begin.input_shape)},
+                         {"outcome", name_of(call.outcome)}});
+  }
+
+  std::string summary(const Summary& summary) override {
+    Json models = Json::array();
+    for (const Row& row : summary.models) {
+      models.push_back(model_row(row, summary));
+    }
+    Json functions = Json::array();
+    for (const Row& row : summary.functions) {
+      functions.push_back(function_row(row));
+    }
+    Json warnings = Json::array();
+    for (const Warning& warning : summary.warnings) {
+      warnings.push_back({{"code", warning.code}, {"message", warning.message}});
+    }
+    return json_line("summary", {{"final", summary.final},
+                            {"start_ns", summary.start_ns},
+                            {"elapsed_ns", summary.elapsed_ns},
+                            {"observed_ns", summary.elapsed_ns},
+                            {"models", models},
+                            {"functions", functions},
+                            {"lost", losses(summary)},
+                            {"gaps", gaps(summary.gaps)},
+                            {"warnings", warnings}});
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Format> make_json_format() {
+  return std::make_unique<JsonFormat>();
+}
+
+}  // namespace infertrace

@@ -1,0 +1,19 @@
+// One line of JSON Lines output. The header is heavy: include it only where JSON is written.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace infertrace {
+
+using Json = nlohmann::ordered_json;
+
+// Bytes that are not UTF-8 become U+FFFD, and all else outside ASCII is escaped, so no name can break a line
+// or reach a terminal raw.
+inline std::string json_line(const char* type, const Json& fields) {
+  Json object = {{"schema", 1}, {"type", type}};
+  object.update(fields);
+  return object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace infertrace
