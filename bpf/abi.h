@@ -25,8 +25,8 @@ struct it_config {
   __s64 clock_offset_ns;  // of the tracer's time namespace
   __u32 pid_namespace;    // inode number of the tracer's, or 0 for the host's
   __u8 follow_children;
-  __u8 hold;               // stop a process until its new code is probed
-  __u8 stop_key_ignored;   // SIGTSTP was ignored already when the tracer started
+  __u8 hold;              // stop a process until its new code is probed
+  __u8 stop_key_ignored;  // SIGTSTP was ignored already when the tracer started
   __u8 unused;
 };
 
@@ -56,9 +56,9 @@ enum it_action {
   IT_ENTER = 1 << 3,  // a call begins
   IT_MARK = 1 << 4,   // report the hit; no exit will follow
   IT_RETURN = 1 << 5,
-  IT_DEPART = 1 << 6,      // a jump to unknown code
-  IT_TAIL_CALLS = 1 << 7,  // with IT_ENTER: the function may continue in another
-  IT_WAKE = 1 << 8,        // with IT_ENTER: user space should look at the target while the call lasts
+  IT_DEPART = 1 << 6,       // a jump to unknown code
+  IT_TAIL_CALLS = 1 << 7,   // with IT_ENTER: the function may continue in another
+  IT_WAKE = 1 << 8,         // with IT_ENTER: user space should look at the target while the call lasts
   IT_NAMES_MODEL = 1 << 9,  // a load, link or release, on which later calls depend
 };
 
@@ -80,9 +80,9 @@ struct it_jump {
 // Chosen by the attach cookie, which is also the site's id in records.
 struct it_site {
   __u16 actions;
-  __u16 read_set;            // 0 for none
-  __s32 stack_correction;    // added to the stack pointer to give the one at the function's entry
-  __s32 loader_state;        // where r_debug.r_state is, relative to the site; 0 if unknown
+  __u16 read_set;          // 0 for none
+  __s32 stack_correction;  // added to the stack pointer to give the one at the function's entry
+  __s32 loader_state;      // where r_debug.r_state is, relative to the site; 0 if unknown
   struct it_jump jump;
 };
 

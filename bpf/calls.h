@@ -125,7 +125,8 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
   output(record, with_values, 0);
 }
 
-static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record, __u16 kind) {
+static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record,
+                                             __u16 kind) {
   __u64 origins[IT_STRUCT_RETURN + 1];
   save_arguments(origins, regs);
   record->header.kind = kind;
@@ -135,7 +136,8 @@ static __always_inline void report_unwinding(struct saved_registers* regs, struc
 
 // The loader calls its debugger hook before and after each change. Only afterwards is every library that
 // was needed mapped, and no constructor has run yet.
-static __always_inline void report_loader(struct saved_registers* regs, const struct it_site* site, __u32 pid) {
+static __always_inline void report_loader(struct saved_registers* regs, const struct it_site* site,
+                                          __u32 pid) {
   __u32 changing = 0;
   if (site->loader_state != 0) {
     bpf_probe_read_user(&changing, sizeof(changing), (const void*)(regs->ip + site->loader_state));

@@ -3,7 +3,20 @@
 
 #include "common.h"
 
-enum { SIGSTOP = 19, SIGTSTP = 20, SIG_IGN = 1 };
+enum { SIGSTOP = 19, SIGTSTP = 20, SIG_IGN = 1, PIDTYPE_PGID = 2, PIDTYPE_SID = 3 };
+
+// The process group that COMMAND started in, which is the tracer's.
+__u64 first_group = 0;
+
+// The kernel sends SIGHUP to a group that loses its last link to its session while a member is stopped. The
+// guardian keeps such a link for the tracer's group, and a session leader's group has none to lose.
+static __always_inline bool group_survives_stops(struct task_struct* task) {
+  const __u64 group = (__u64)BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]);
+  if (first_group == 0) {
+    first_group = group;
+  }
+  return group == first_group || group == (__u64)BPF_CORE_READ(task, signal, pids[PIDTYPE_SID]);
+}
 
 // These stop themselves when a child stops, and nothing would continue them.
 static __always_inline bool relays_stops(struct task_struct* task) {
@@ -16,8 +29,8 @@ static __always_inline bool relays_stops(struct task_struct* task) {
 }
 
 // A parent that does job control would take a hold for Ctrl-Z, so its children are not held.
-static __always_inline bool may_hold_child_of(struct task_struct* parent) {
-  if (!config.hold || relays_stops(parent)) {
+static __always_inline bool may_hold(struct task_struct* task, struct task_struct* parent) {
+  if (!config.hold || !group_survives_stops(task) || relays_stops(parent)) {
     return false;
   }
   const __u64 handler = (__u64)BPF_CORE_READ(parent, sighand, action[SIGTSTP - 1].sa.sa_handler);
@@ -44,7 +57,7 @@ static __always_inline void report_new_code(struct it_process* process, __u16 ki
   }
   header->flags = flags;
   struct task_struct* task = current_task();
-  if (!process->opted_out && may_hold_child_of(BPF_CORE_READ(task, real_parent))) {
+  if (!process->opted_out && may_hold(task, BPF_CORE_READ(task, real_parent))) {
     process->ever_held = 1;
     if (bpf_send_signal_thread(SIGSTOP) == 0) {
       header->flags |= IT_HELD;

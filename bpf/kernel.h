@@ -40,6 +40,7 @@ typedef struct {
 
 struct signal_struct {
   atomic_t live;
+  struct pid* pids[4];
 };
 
 struct sigaction {

@@ -23,7 +23,7 @@ int on_fork(struct bpf_raw_tracepoint_args* context) {
   const bool shares_memory = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
   const struct it_process born = {
       .opted_out = traced->opted_out,
-      .hold_at_start = !shares_memory && !traced->opted_out && may_hold_child_of(parent)};
+      .hold_at_start = !shares_memory && !traced->opted_out && may_hold(child, parent)};
   const __u32 pid = visible_pid(child);
   if (bpf_map_update_elem(&processes, &pid, &born, BPF_ANY) != 0) {
     __sync_fetch_and_add(&state.lost_process_records, 1);
@@ -89,7 +89,8 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
     take_hold_at_start(process);
     bpf_map_delete_elem(&processes, &pid);
   }
-  struct it_header* header = reserve_process_record(last_thread ? IT_RECORD_PROCESS_EXIT : IT_RECORD_THREAD_EXIT);
+  struct it_header* header =
+      reserve_process_record(last_thread ? IT_RECORD_PROCESS_EXIT : IT_RECORD_THREAD_EXIT);
   if (header) {
     const struct saved_registers* regs = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
     bpf_probe_read_kernel(&header->sp, sizeof(header->sp), &regs->sp);

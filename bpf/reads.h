@@ -43,7 +43,8 @@ __noinline int evaluate(const struct it_read* read, const struct origins* origin
 }
 
 // Global for the same reason.
-__noinline int read_values(__u32 read_set, __u32 moment, const struct origins* origins, struct it_values* out) {
+__noinline int read_values(__u32 read_set, __u32 moment, const struct origins* origins,
+                           struct it_values* out) {
   const struct it_read_set* set = bpf_map_lookup_elem(&read_sets, &read_set);
   if (!set || !origins || !out) {
     return 0;

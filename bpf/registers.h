@@ -81,7 +81,8 @@ static __always_inline bool jump_leaves(const struct saved_registers* regs, cons
   if (jump->base == IT_NO_REGISTER && jump->index == IT_NO_REGISTER) {
     return true;
   }
-  __u64 target = register_at(regs, jump->base) + (register_at(regs, jump->index) * jump->scale) + jump->displacement;
+  __u64 target =
+      register_at(regs, jump->base) + (register_at(regs, jump->index) * jump->scale) + jump->displacement;
   if (jump->in_memory && !read_word(&target, target)) {
     return true;
   }

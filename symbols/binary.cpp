@@ -52,7 +52,8 @@ std::optional<AddressRange> Binary::range_at(std::uint64_t address) {
 
 Result<AddressRange> Binary::function_of(const Symbol& symbol) {
   if (symbol.kind == SymbolKind::Ifunc) {
-    return fail("it is an IFUNC, which only picks an implementation at load time; probe that by its own name");
+    return fail(
+        "it is an IFUNC, which only picks an implementation at load time; probe that by its own name");
   }
   if (symbol.kind != SymbolKind::Function) {
     return fail("it is not a function");
@@ -86,7 +87,8 @@ Result<std::vector<Instruction>> Binary::decode(AddressRange range) {
       return fail(fmt::format("the jump at {:#x} lands inside an instruction", each.address));
     }
     if (each.reference && range.contains(*each.reference) && *each.reference != range.start) {
-      return fail(fmt::format("the instruction at {:#x} uses the function's own bytes as data", each.address));
+      return fail(
+          fmt::format("the instruction at {:#x} uses the function's own bytes as data", each.address));
     }
   }
   return instructions;
@@ -100,7 +102,8 @@ std::optional<std::string_view> Binary::stub_target(std::uint64_t address) {
       continue;
     }
     const std::vector<Instruction> instructions = isa_.decode({address, *bytes});
-    const auto jump = std::ranges::find_if(instructions, [](const auto& each) { return each.flow != Flow::Next; });
+    const auto jump =
+        std::ranges::find_if(instructions, [](const auto& each) { return each.flow != Flow::Next; });
     if (jump == instructions.end() || jump->flow != Flow::IndirectJump || !jump->reference ||
         frames().range_at(address) != frames().range_at(jump->address)) {
       return std::nullopt;

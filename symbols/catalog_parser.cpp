@@ -53,7 +53,8 @@ Result<Capture> parse_capture(const toml::node& node, bool at_exit) {
     const std::string text = chosen->value_exact<std::string>().value_or("");
     auto expression = parse_expression(text, arch);
     if (!expression) {
-      return catalog_error(node.source(), fmt::format("cannot read '{}': {}", text, expression.error().message));
+      return catalog_error(node.source(),
+                           fmt::format("cannot read '{}': {}", text, expression.error().message));
     }
     if (expression->origin == Origin::ReturnValue && !at_exit) {
       return catalog_error(node.source(), "'ret' exists only under 'exit'");
@@ -72,7 +73,8 @@ Result<> parse_captures(const TomlReader& probe_reader, std::string_view moment,
   for (const auto& [key, value] : reader.table()) {
     const Field field = TRY(choose(kFields, key.str(), key.source()));
     const bool made_by_call = probe.role != Role::Inference && probe.stage == Stage::Whole;
-    const bool may_exit = probe.role != Role::Release && (field == Field::Result || (field == Field::Handle && made_by_call));
+    const bool may_exit =
+        probe.role != Role::Release && (field == Field::Result || (field == Field::Handle && made_by_call));
     if (at_exit ? !may_exit : field == Field::Result) {
       return reader.error(key.str(), fmt::format("cannot be read under '{}' in this probe", moment));
     }

@@ -42,7 +42,7 @@ Result<ElfFile> ElfFile::open(Fd file, const std::string& name) {
   out.file_ = std::move(file);
   out.elf_.reset(elf_begin(out.file_.get(), ELF_C_READ, nullptr));
   GElf_Ehdr header{};
-  struct stat status {};
+  struct stat status{};
   if (gelf_getehdr(out.handle(), &header) == nullptr || ::fstat(out.file_.get(), &status) != 0) {
     return fail(fmt::format("{} is not an ELF file, or is truncated", name),
                 "name an executable or a shared library");
@@ -105,12 +105,17 @@ bool ElfFile::load_sections(std::uint64_t file_size) {
     if (!fits(header.sh_offset, header.sh_size, file_size) || (is_table && header.sh_size > kMaxTableBytes)) {
       return false;
     }
-    sections_.push_back({elf_ndxscn(scn), {}, {header.sh_addr, header.sh_addr + header.sh_size},
-                         header.sh_type, header.sh_link, header.sh_flags});
+    sections_.push_back({elf_ndxscn(scn),
+                         {},
+                         {header.sh_addr, header.sh_addr + header.sh_size},
+                         header.sh_type,
+                         header.sh_link,
+                         header.sh_flags});
   }
   // Names and symbols come second, because they read tables whose sizes had to be checked first.
   for (Section& section : sections_) {
-    const char* name = elf_strptr(handle(), names, elf64_getshdr(elf_getscn(handle(), section.index))->sh_name);
+    const char* name =
+        elf_strptr(handle(), names, elf64_getshdr(elf_getscn(handle(), section.index))->sh_name);
     section.name = name != nullptr ? name : "";
     if ((section.type == SHT_DYNSYM || section.type == SHT_SYMTAB) && !load_symbols(section)) {
       return false;
@@ -132,7 +137,8 @@ bool ElfFile::load_symbols(const Section& table) {
     }
     if (const char* text = elf_strptr(handle(), table.linked_index, raw.st_name)) {
       const std::string_view name = text;
-      symbols_.push_back({name.substr(0, name.find('@')), raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM});
+      symbols_.push_back(
+          {name.substr(0, name.find('@')), raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM});
     }
   }
   return true;

@@ -14,16 +14,19 @@ constexpr std::size_t kMaxRanges = 64;
 // Probing the returns of these would slow the whole process, so a tail call to one ends the measurement.
 bool is_called_everywhere(std::string_view name) {
   constexpr std::array<std::string_view, 8> kNames = {
-      "free", "malloc", "calloc", "realloc", "pthread_mutex_lock", "pthread_mutex_unlock", "PyObject_Free", "_Py_Dealloc"};
+      "free",          "malloc",     "calloc", "realloc", "pthread_mutex_lock", "pthread_mutex_unlock",
+      "PyObject_Free", "_Py_Dealloc"};
   constexpr std::array<std::string_view, 4> kNewAndDelete = {"_Znw", "_Zna", "_Zdl", "_Zda"};
   return std::ranges::find(kNames, name) != kNames.end() ||
          std::ranges::find(kNewAndDelete, name.substr(0, 4)) != kNewAndDelete.end();
 }
 
 Result<Site> site_of(const Binary& binary, const Instruction& instruction) {
-  const auto offset = binary.elf().code_offset({instruction.address, instruction.address + instruction.length});
+  const auto offset =
+      binary.elf().code_offset({instruction.address, instruction.address + instruction.length});
   if (!instruction.probeable || !offset) {
-    return fail(fmt::format("the instruction at {:#x} is not known to be safe to probe", instruction.address));
+    return fail(
+        fmt::format("the instruction at {:#x} is not known to be safe to probe", instruction.address));
   }
   return Site{binary.id(), instruction.address, *offset};
 }

@@ -62,7 +62,8 @@ std::vector<AddressRange> read_ranges(const ElfFile& elf, const Section& section
   std::unordered_map<Dwarf_Off, std::uint8_t> encodings;
   Dwarf_CFI_Entry entry{};
   Dwarf_Off next = 0;
-  for (Dwarf_Off at = 0; data != nullptr && dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0; at = next) {
+  for (Dwarf_Off at = 0; data != nullptr && dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0;
+       at = next) {
     if (dwarf_cfi_cie_p(&entry)) {
       encodings[at] = address_encoding(entry.cie);
       continue;

@@ -18,37 +18,36 @@ struct Pattern {
   bool matches(std::uint32_t word) const { return (word & mask) == bits; }
 };
 
-constexpr Pattern kJump{0xfc000000, 0x14000000};           // b
-constexpr Pattern kCall{0xfc000000, 0x94000000};           // bl
-constexpr Pattern kFlagJump{0xff000000, 0x54000000};       // b.cond
-constexpr Pattern kZeroJump{0x7e000000, 0x34000000};       // cbz, cbnz
-constexpr Pattern kBitJump{0x7e000000, 0x36000000};        // tbz, tbnz
-constexpr Pattern kRegisterJump{0xfffffc1f, 0xd61f0000};   // br
-constexpr Pattern kRegisterCall{0xfffffc1f, 0xd63f0000};   // blr
-constexpr Pattern kReturn{0xfffffc1f, 0xd65f0000};         // ret
-constexpr Pattern kSignedReturn{0xfffffbff, 0xd65f0bff};   // retaa, retab: the kernel refuses to probe them
-constexpr Pattern kPage{0x9f000000, 0x90000000};           // adrp
-constexpr Pattern kAddOffset{0xffc00000, 0x91000000};      // add Xd, Xn, #imm
-constexpr Pattern kLoadOffset{0xffc00000, 0xf9400000};     // ldr Xt, [Xn, #imm]
-constexpr Pattern kMove{0x7fe0ffe0, 0x2a0003e0};  // mov Rd, Rm
-constexpr Pattern kLoadLiteral{0x3b000000, 0x18000000};    // ldr Rt, label
-constexpr Pattern kHint{0xfffff01f, 0xd503201f};           // nop, bti, paciasp
+constexpr Pattern kJump{0xfc000000, 0x14000000};          // b
+constexpr Pattern kCall{0xfc000000, 0x94000000};          // bl
+constexpr Pattern kFlagJump{0xff000000, 0x54000000};      // b.cond
+constexpr Pattern kZeroJump{0x7e000000, 0x34000000};      // cbz, cbnz
+constexpr Pattern kBitJump{0x7e000000, 0x36000000};       // tbz, tbnz
+constexpr Pattern kRegisterJump{0xfffffc1f, 0xd61f0000};  // br
+constexpr Pattern kRegisterCall{0xfffffc1f, 0xd63f0000};  // blr
+constexpr Pattern kReturn{0xfffffc1f, 0xd65f0000};        // ret
+constexpr Pattern kSignedReturn{0xfffffbff, 0xd65f0bff};  // retaa, retab: the kernel refuses to probe them
+constexpr Pattern kPage{0x9f000000, 0x90000000};          // adrp
+constexpr Pattern kAddOffset{0xffc00000, 0x91000000};     // add Xd, Xn, #imm
+constexpr Pattern kLoadOffset{0xffc00000, 0xf9400000};    // ldr Xt, [Xn, #imm]
+constexpr Pattern kMove{0x7fe0ffe0, 0x2a0003e0};          // mov Rd, Rm
+constexpr Pattern kLoadLiteral{0x3b000000, 0x18000000};   // ldr Rt, label
+constexpr Pattern kHint{0xfffff01f, 0xd503201f};          // nop, bti, paciasp
 constexpr Pattern kUnallocated{0x1e000000, 0x00000000};
 
-constexpr std::array kProbeable = {
-    Pattern{0x1c000000, 0x10000000},  // data processing, immediate
-    Pattern{0x0e000000, 0x0a000000},  // data processing, register
-    Pattern{0x3a000000, 0x28000000},  // load and store pair
-    Pattern{0x3b000000, 0x39000000},  // load and store, unsigned offset
-    Pattern{0x3b200000, 0x38000000},  // load and store, unscaled or indexed
-    kJump,
-    kFlagJump,
-    kZeroJump,
-    kBitJump,
-    kCall,
-    kRegisterJump,
-    kRegisterCall,
-    kReturn};
+constexpr std::array kProbeable = {Pattern{0x1c000000, 0x10000000},  // data processing, immediate
+                                   Pattern{0x0e000000, 0x0a000000},  // data processing, register
+                                   Pattern{0x3a000000, 0x28000000},  // load and store pair
+                                   Pattern{0x3b000000, 0x39000000},  // load and store, unsigned offset
+                                   Pattern{0x3b200000, 0x38000000},  // load and store, unscaled or indexed
+                                   kJump,
+                                   kFlagJump,
+                                   kZeroJump,
+                                   kBitJump,
+                                   kCall,
+                                   kRegisterJump,
+                                   kRegisterCall,
+                                   kReturn};
 
 std::int64_t signed_field(std::uint32_t word, unsigned low, unsigned width) {
   return static_cast<std::int32_t>(word << (32 - low - width)) >> (32 - width);

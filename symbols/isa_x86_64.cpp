@@ -14,11 +14,13 @@ using Operands = std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT>;
 // Linux 6.1 accepts a probe on a VEX instruction and then computes wrong results, so this lists what is
 // known to be right. No-ops are left out: newer kernels turn some of them into a system call.
 constexpr std::array kProbeable = {
-    ZYDIS_MNEMONIC_PUSH,   ZYDIS_MNEMONIC_POP,   ZYDIS_MNEMONIC_MOV,  ZYDIS_MNEMONIC_MOVZX, ZYDIS_MNEMONIC_MOVSX,
-    ZYDIS_MNEMONIC_MOVSXD, ZYDIS_MNEMONIC_LEA,   ZYDIS_MNEMONIC_ADD,  ZYDIS_MNEMONIC_SUB,   ZYDIS_MNEMONIC_AND,
-    ZYDIS_MNEMONIC_OR,     ZYDIS_MNEMONIC_XOR,   ZYDIS_MNEMONIC_CMP,  ZYDIS_MNEMONIC_TEST,  ZYDIS_MNEMONIC_INC,
-    ZYDIS_MNEMONIC_DEC,    ZYDIS_MNEMONIC_NEG,   ZYDIS_MNEMONIC_NOT,  ZYDIS_MNEMONIC_IMUL,  ZYDIS_MNEMONIC_SHL,
-    ZYDIS_MNEMONIC_SHR,    ZYDIS_MNEMONIC_SAR,   ZYDIS_MNEMONIC_CALL, ZYDIS_MNEMONIC_JMP,   ZYDIS_MNEMONIC_RET};
+    ZYDIS_MNEMONIC_PUSH,  ZYDIS_MNEMONIC_POP,    ZYDIS_MNEMONIC_MOV,  ZYDIS_MNEMONIC_MOVZX,
+    ZYDIS_MNEMONIC_MOVSX, ZYDIS_MNEMONIC_MOVSXD, ZYDIS_MNEMONIC_LEA,  ZYDIS_MNEMONIC_ADD,
+    ZYDIS_MNEMONIC_SUB,   ZYDIS_MNEMONIC_AND,    ZYDIS_MNEMONIC_OR,   ZYDIS_MNEMONIC_XOR,
+    ZYDIS_MNEMONIC_CMP,   ZYDIS_MNEMONIC_TEST,   ZYDIS_MNEMONIC_INC,  ZYDIS_MNEMONIC_DEC,
+    ZYDIS_MNEMONIC_NEG,   ZYDIS_MNEMONIC_NOT,    ZYDIS_MNEMONIC_IMUL, ZYDIS_MNEMONIC_SHL,
+    ZYDIS_MNEMONIC_SHR,   ZYDIS_MNEMONIC_SAR,    ZYDIS_MNEMONIC_CALL, ZYDIS_MNEMONIC_JMP,
+    ZYDIS_MNEMONIC_RET};
 
 constexpr std::array kArgumentRegisters = {ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI,
                                            ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_R8,
@@ -71,7 +73,8 @@ bool keeps_arguments(const ZydisDecodedInstruction& raw, const Operands& operand
 
 // Compilers emit none of these, so they are a sign of data among the code.
 bool looks_like_data(const ZydisDecodedInstruction& raw) {
-  const bool privileged = (raw.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0 && raw.mnemonic != ZYDIS_MNEMONIC_HLT;
+  const bool privileged =
+      (raw.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0 && raw.mnemonic != ZYDIS_MNEMONIC_HLT;
   const bool odd_return = raw.meta.category == ZYDIS_CATEGORY_RET && raw.opcode != 0xc3;
   return privileged || odd_return || raw.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
          raw.meta.category == ZYDIS_CATEGORY_IO || raw.meta.category == ZYDIS_CATEGORY_IOSTRINGOP;

@@ -8,7 +8,7 @@
 namespace infertrace {
 
 std::optional<FileId> identify_file(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
     return std::nullopt;
   }

@@ -27,7 +27,8 @@ enum class Needs : std::uint8_t { EntryOnly, Exits };
 
 class FilePlanner {
  public:
-  FilePlanner(AddressSpace& space, Binary& binary, FilePlan& plan) : space_(space), binary_(binary), plan_(plan) {}
+  FilePlanner(AddressSpace& space, Binary& binary, FilePlan& plan)
+      : space_(space), binary_(binary), plan_(plan) {}
 
   void add_runtime(const Runtime& runtime) {
     std::set<std::string> libraries;
@@ -59,7 +60,8 @@ class FilePlanner {
     bool matched = false;
     for (const Symbol& symbol : binary_.elf().symbols()) {
       // A cold part has a symbol of its own, but is timed with its function.
-      const bool callable = symbol.kind != SymbolKind::Object && symbol.name.find(".cold") == std::string_view::npos;
+      const bool callable =
+          symbol.kind != SymbolKind::Object && symbol.name.find(".cold") == std::string_view::npos;
       if (!callable || !spec.matches_symbol(symbol.name)) {
         continue;
       }
@@ -88,7 +90,8 @@ class FilePlanner {
 
  private:
   Result<> add_probe(const Runtime& runtime, const Probe& probe, const Located& located) {
-    FunctionPlan* function = TRY(add(located.function, probe.role == Role::Release ? Needs::EntryOnly : Needs::Exits));
+    FunctionPlan* function =
+        TRY(add(located.function, probe.role == Role::Release ? Needs::EntryOnly : Needs::Exits));
     if (function->probe != nullptr) {
       return fail("it is the same function as " + function->probe->name);
     }

@@ -15,7 +15,8 @@ namespace infertrace {
 class Planner {
  public:
   // Plans point into `catalog`, which must outlive them.
-  Planner(const Catalog& catalog, std::vector<ProbeSpec> specs) : catalog_(catalog), specs_(std::move(specs)) {}
+  Planner(const Catalog& catalog, std::vector<ProbeSpec> specs)
+      : catalog_(catalog), specs_(std::move(specs)) {}
 
   const std::vector<ProbeSpec>& specs() const { return specs_; }
 

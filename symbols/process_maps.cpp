@@ -73,8 +73,8 @@ Result<std::vector<MappedFile>> mapped_code_files(pid_t pid) {
                   "run infertrace with sudo; in a container it needs CAP_SYS_ADMIN", ErrorKind::Denied);
     }
     if (id && std::ranges::find(files, *id, &MappedFile::id) == files.end()) {
-      files.push_back(
-          {*id, mapping.path, std::move(open_path), mapping.range.start, mapping.offset, mapping.range.size()});
+      files.push_back({*id, mapping.path, std::move(open_path), mapping.range.start, mapping.offset,
+                       mapping.range.size()});
     }
   }
   return files;

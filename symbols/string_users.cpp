@@ -31,7 +31,8 @@ void for_each_piece(const ElfFile& elf, std::uint64_t flags, const std::function
 }
 
 // Linkers store a string as the tail of a longer one where they can, so only the end is anchored.
-std::map<std::uint64_t, const std::string*> find_strings(const ElfFile& elf, const std::set<std::string>& strings) {
+std::map<std::uint64_t, const std::string*> find_strings(const ElfFile& elf,
+                                                         const std::set<std::string>& strings) {
   std::map<std::uint64_t, const std::string*> found;
   for_each_piece(elf, SHF_ALLOC, [&](Code piece) {
     const std::uint8_t* end = piece.bytes.data() + piece.bytes.size();
@@ -61,7 +62,8 @@ std::optional<AddressRange> confirm(Binary& binary, const Candidate& candidate) 
 }
 
 // Maps each cold part to the functions that jump into it.
-std::map<AddressRange, std::set<AddressRange>> find_parents(Binary& binary, const std::set<AddressRange>& parts) {
+std::map<AddressRange, std::set<AddressRange>> find_parents(Binary& binary,
+                                                            const std::set<AddressRange>& parts) {
   std::map<AddressRange, std::set<AddressRange>> parents;
   if (parts.empty()) {
     return parents;
@@ -69,7 +71,8 @@ std::map<AddressRange, std::set<AddressRange>> find_parents(Binary& binary, cons
   const AddressRange span{parts.begin()->start, parts.rbegin()->end};
   for_each_piece(binary.elf(), SHF_ALLOC | SHF_EXECINSTR, [&](Code piece) {
     for (const Candidate& jump : binary.isa().scan_jumps(piece, span)) {
-      const auto part = std::ranges::find_if(parts, [&](AddressRange each) { return each.contains(jump.target); });
+      const auto part =
+          std::ranges::find_if(parts, [&](AddressRange each) { return each.contains(jump.target); });
       if (part == parts.end() || part->contains(jump.address)) {
         continue;
       }

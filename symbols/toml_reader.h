@@ -45,8 +45,8 @@ class TomlReader {
     }
     for (const auto& [key, value] : *table) {
       if (!keys.empty() && std::ranges::find(keys, key.str()) == keys.end()) {
-        return catalog_error(key.source(),
-                             fmt::format("unknown key '{}'; expected one of: {}", key.str(), join(keys, ", ")));
+        return catalog_error(
+            key.source(), fmt::format("unknown key '{}'; expected one of: {}", key.str(), join(keys, ", ")));
       }
     }
     return TomlReader(*table);

@@ -1,0 +1,7 @@
+add_subdirectory(targets)
+
+find_package(GTest REQUIRED)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_compile_options(unit_tests PRIVATE -O0)
+target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main)

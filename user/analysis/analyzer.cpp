@@ -87,8 +87,9 @@ Summary Analyzer::summarize(const Control& control) const {
   summary.warnings = caveats(summary, probed_);
   summary.warnings.insert(summary.warnings.end(), warnings_.begin(), warnings_.end());
   if (table.overflowed()) {
-    summary.warnings.push_back({"too_many_rows", "there were too many processes to keep apart; the later ones "
-                                                 "are counted together, without a pid or labels"});
+    summary.warnings.push_back({"too_many_rows",
+                                "there were too many processes to keep apart; the later ones "
+                                "are counted together, without a pid or labels"});
   }
   return summary;
 }

@@ -11,13 +11,15 @@ namespace {
 std::string explain(LossCause cause, std::uint64_t count) {
   switch (cause) {
     case LossCause::RingFull:
-      return fmt::format("{} came faster than they could be read and are missing from the figures; probe fewer "
-                         "or slower functions",
-                         counted(count, "call"));
+      return fmt::format(
+          "{} came faster than they could be read and are missing from the figures; probe fewer "
+          "or slower functions",
+          counted(count, "call"));
     case LossCause::Unfinished:
-      return fmt::format("the end of {} was not seen (the process or thread ended, or left by longjmp); they are "
-                         "missing from the figures",
-                         counted(count, "call"));
+      return fmt::format(
+          "the end of {} was not seen (the process or thread ended, or left by longjmp); they are "
+          "missing from the figures",
+          counted(count, "call"));
     case LossCause::TooManyOpenCalls:
       return fmt::format("{} began while too many were open, and are missing from the figures",
                          counted(count, "call"));
@@ -27,9 +29,10 @@ std::string explain(LossCause cause, std::uint64_t count) {
     case LossCause::SlowOutput:
       break;
   }
-  return fmt::format("{} could not be written because the output is read too slowly; summaries still cover "
-                     "every call",
-                     counted(count, "line"));
+  return fmt::format(
+      "{} could not be written because the output is read too slowly; summaries still cover "
+      "every call",
+      counted(count, "line"));
 }
 
 // Gathers the rows that one shortcoming applies to into one warning.
@@ -52,9 +55,10 @@ void warn_of_rows(const Summary& summary, Warning warning, Applies applies, std:
 
 Warning nothing_captured(const std::set<std::string>& probed) {
   if (probed.empty()) {
-    return {"no_runtime",
-            "nothing was captured, because the target loaded no known runtime; check the pid, see `infertrace "
-            "list`, or time any function with --probe LIBRARY:SYMBOL"};
+    return {
+        "no_runtime",
+        "nothing was captured, because the target loaded no known runtime; check the pid, see `infertrace "
+        "list`, or time any function with --probe LIBRARY:SYMBOL"};
   }
   return {"no_calls", fmt::format("nothing was captured, because the target made no call to {}; send it some "
                                   "work, or trace for longer",
@@ -72,21 +76,25 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
     warnings.push_back({"lost_events", explain(cause, count)});
   }
   if (const GapTotals& gaps = summary.gaps; gaps.count > 0) {
-    warnings.push_back({"probe_gap", fmt::format("a new library or child process ran before it was probed ({}, "
-                                                 "the longest {}); calls that began then are missing",
-                                                 counted(gaps.count, "time"), format_duration(gaps.longest_ns))});
+    warnings.push_back(
+        {"probe_gap", fmt::format("a new library or child process ran before it was probed ({}, "
+                                  "the longest {}); calls that began then are missing",
+                                  counted(gaps.count, "time"), format_duration(gaps.longest_ns))});
   }
   warn_of_rows(
       summary,
-      {"lower_bound", "some calls ended by jumping to code that is not probed; their times are lower bounds, "
-                      "in a row of their own"},
+      {"lower_bound",
+       "some calls ended by jumping to code that is not probed; their times are lower bounds, "
+       "in a row of their own"},
       [](const Row& row) { return row.timing == Timing::LowerBound; }, warnings);
   warn_of_rows(
-      summary, {"batch_unknown", "the batch size of some calls could not be read, so the item count is unknown"},
+      summary,
+      {"batch_unknown", "the batch size of some calls could not be read, so the item count is unknown"},
       [](const Row& row) { return row.model != nullptr && row.stats.unknown_batches() > 0; }, warnings);
   warn_of_rows(
       summary, {"load_partly_seen", "a load was not seen from its start, and is left out of the load time"},
-      [](const Row& row) { return row.stats.loads > row.stats.load_errors + row.stats.load_ns.count(); }, warnings);
+      [](const Row& row) { return row.stats.loads > row.stats.load_errors + row.stats.load_ns.count(); },
+      warnings);
   warn_of_rows(
       summary,
       {"model_unnamed", "this is a placeholder; the model came from memory, or its file could not be found"},

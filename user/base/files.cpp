@@ -22,7 +22,7 @@ tl::unexpected<Error> cannot_read(const std::string& path) {
 
 Result<Fd> open_regular_file(const std::string& path) {
   const Fd location(::open(path.c_str(), O_PATH | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!location || ::fstat(location.get(), &status) != 0) {
     return cannot_read(path);
   }
@@ -86,6 +86,12 @@ Result<Pipe> make_pipe() {
     return fail("cannot make a pipe: " + errno_text(), "raise the limit on open files (ulimit -n)");
   }
   return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+void wait_for_close(const Fd& read_end) {
+  char byte = 0;
+  while (::read(read_end.get(), &byte, 1) < 0 && errno == EINTR) {
+  }
 }
 
 }  // namespace infertrace

@@ -30,4 +30,7 @@ struct Pipe {
 // Both ends close on exec.
 Result<Pipe> make_pipe();
 
+// Blocks until every writer has closed the pipe, or has died.
+void wait_for_close(const Fd& read_end);
+
 }  // namespace infertrace

@@ -63,8 +63,8 @@ Result<bool> Attacher::refresh(AttachTarget target, Attachment& attachment) {
   for (const MappedFile* file : order) {
     const auto attached = attach_file(target, *file, std::move(chosen[file->id]), attachment);
     if (!attached && identify_file(file->open_path) == file->id) {
-      sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}", file->path,
-                                                        target.pid, attached.error().message)});
+      sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}",
+                                                        file->path, target.pid, attached.error().message)});
     }
   }
   return adds_for_user;
@@ -86,7 +86,8 @@ bool Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) {
 }
 
 // A function gets all of its sites or none, so that no call begins whose end cannot be seen.
-Attacher::SitesByFile Attacher::choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
+Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
+                                             const std::vector<const FunctionPlan*>& functions,
                                              Attachment& attachment) {
   const bool by_perf = method_for(target) == AttachMethod::PerfEvent;
   SitesByFile chosen;
@@ -144,8 +145,9 @@ Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std:
     }
   }
   if (breakpoint_is_missing(target.thread, file, sites.back().site)) {
-    return fail("the probes did not reach its memory, as happens when an overlay file system has copied the "
-                "file up; restart the process to trace it");
+    return fail(
+        "the probes did not reach its memory, as happens when an overlay file system has copied the "
+        "file up; restart the process to trace it");
   }
   return {};
 }

@@ -27,7 +27,7 @@ tl::unexpected<Error> refused(std::string_view what) {
 }
 
 bool stop_key_ignored() {
-  struct sigaction action {};
+  struct sigaction action{};
   return ::sigaction(SIGTSTP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
@@ -63,7 +63,8 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
   if (tracer_bpf__load(skeleton) != 0) {
     return refused("load the BPF programs");
   }
-  tracer->ring_.reset(ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));
+  tracer->ring_.reset(
+      ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));
   if (!tracer->ring_) {
     return refused("map the ring buffer");
   }
@@ -72,9 +73,10 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
 }
 
 Result<> BpfTracer::attach_lifecycle(TracerOptions options) {
-  std::vector<std::pair<const char*, bpf_program*>> hooks = {{"sched_process_exit", skeleton_->progs.on_exit},
-                                                             {"sched_process_exec", skeleton_->progs.on_exec},
-                                                             {"sched_process_fork", skeleton_->progs.on_fork}};
+  std::vector<std::pair<const char*, bpf_program*>> hooks = {
+      {"sched_process_exit", skeleton_->progs.on_exit},
+      {"sched_process_exec", skeleton_->progs.on_exec},
+      {"sched_process_fork", skeleton_->progs.on_fork}};
   if (options.hold && options.follow_children) {
     hooks.emplace_back("sys_exit", skeleton_->progs.on_syscall_exit);
   }

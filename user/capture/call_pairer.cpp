@@ -62,7 +62,8 @@ void CallPairer::leave(const Record& record) {
     return;
   }
   const bool returned = record.header.kind == IT_RECORD_RETURN;
-  close(call, {returned ? Ending::Returned : Ending::Departed, record.header.time_ns, returned ? &record : nullptr});
+  close(call, {returned ? Ending::Returned : Ending::Departed, record.header.time_ns,
+               returned ? &record : nullptr});
 }
 
 void CallPairer::thrown(const it_header& record) {
@@ -97,7 +98,8 @@ void CallPairer::thread_ended(const it_header& record) {
   }
   for (const std::uint64_t sp : std::views::reverse(thread->second.stack)) {
     const auto call = calls_.find(sp);
-    if (call != calls_.end() && call->second.back().entry.tid == record.tid && record.sp - sp <= kMaxNestingBytes) {
+    if (call != calls_.end() && call->second.back().entry.tid == record.tid &&
+        record.sp - sp <= kMaxNestingBytes) {
       close_unseen(call);
     }
   }

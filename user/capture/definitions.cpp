@@ -33,10 +33,11 @@ ModelId Definitions::model(const Runtime& runtime, const std::string& path, Mode
     return overflow_model(runtime);
   }
   if (source == ModelSource::CommandLine) {
-    sink_.accept(Warning{"model_name_guessed",
-                         fmt::format("the name {} is taken from the command line, because the model was loaded "
-                                     "before the trace and its file is not mapped",
-                                     model_name(path))});
+    sink_.accept(
+        Warning{"model_name_guessed",
+                fmt::format("the name {} is taken from the command line, because the model was loaded "
+                            "before the trace and its file is not mapped",
+                            model_name(path))});
   }
   return models_[{&runtime, path}] = define({0, runtime.name, model_name(path), path, source});
 }
@@ -45,15 +46,17 @@ ModelId Definitions::new_placeholder(const Runtime& runtime) {
   if (last_model_ >= kMaxModels) {
     return overflow_model(runtime);
   }
-  const std::string name = fmt::format("{}-{}", runtime.placeholder, ++placeholder_counts_[runtime.placeholder]);
+  const std::string name =
+      fmt::format("{}-{}", runtime.placeholder, ++placeholder_counts_[runtime.placeholder]);
   return define({0, runtime.name, name, std::nullopt, ModelSource::Placeholder});
 }
 
 ModelId Definitions::overflow_model(const Runtime& runtime) {
   ModelId& id = overflow_models_[&runtime];
   if (id == 0) {
-    sink_.accept(Warning{"too_many_models",
-                         fmt::format("models after the first {} are counted together as (other)", kMaxModels)});
+    sink_.accept(
+        Warning{"too_many_models",
+                fmt::format("models after the first {} are counted together as (other)", kMaxModels)});
     id = define({0, runtime.name, "(other)", std::nullopt, ModelSource::Placeholder});
   }
   return id;

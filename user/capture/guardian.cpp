@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <chrono>
@@ -48,22 +49,41 @@ void rename_self() {
   }
 }
 
-[[noreturn]] void guard(int map, int pipe) {
-  ::setsid();
+// If the tracer was all that linked its process group to the session, its death during a hold would make
+// the kernel send SIGHUP to the whole group. A member whose parent is in another group is such a link too.
+pid_t start_anchor() {
+  const pid_t anchor = ::fork();
+  if (anchor == 0) {
+    ::close_range(0, ~0U, 0);
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (true) {
+      ::pause();
+    }
+  }
+  ::setpgid(0, 0);
+  return anchor;
+}
+
+[[noreturn]] void guard(int map, const Fd& pipe) {
+  sigset_t all{};
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
   rename_self();
+  const pid_t anchor = start_anchor();
   // Keeping any other descriptor would keep a probe, the lock or the user's pipeline open.
-  const auto [low, high] = std::minmax({static_cast<unsigned>(map), static_cast<unsigned>(pipe)});
+  const auto [low, high] = std::minmax({static_cast<unsigned>(map), static_cast<unsigned>(pipe.get())});
   ::close_range(0, low - 1, 0);
   ::close_range(low + 1, high - 1, 0);
   ::close_range(high + 1, ~0U, 0);
-  char byte = 0;
-  while (::read(pipe, &byte, 1) < 0 && errno == EINTR) {
-  }
+  wait_for_close(pipe);
   // Bounded, because a process that is stopped for a reason of its own may stop again each time.
   constexpr int kMaxSweeps = 10 * kQuietSweeps;
   for (int sweep = 0, quiet = 0; quiet < kQuietSweeps && sweep < kMaxSweeps; ++sweep) {
     quiet = continue_held_processes(map) ? 0 : quiet + 1;
     std::this_thread::sleep_for(kSweepPause);
+  }
+  if (anchor > 0 && ::kill(anchor, SIGKILL) == 0) {
+    ::waitpid(anchor, nullptr, 0);
   }
   ::_exit(0);
 }
@@ -72,13 +92,17 @@ void rename_self() {
 
 Result<Fd> start_guardian(int processes_map) {
   Pipe pipe = TRY(make_pipe());
+  Pipe started = TRY(make_pipe());
   const pid_t child = ::fork();
   if (child < 0) {
     return fail("cannot start the guardian process: " + errno_text(), "raise the limit on processes");
   }
   if (child == 0) {
-    guard(processes_map, pipe.read_end.get());
+    guard(processes_map, pipe.read_end);
   }
+  // The guardian closes its copy once it is in place.
+  started.write_end.reset();
+  wait_for_close(started.read_end);
   return std::move(pipe.write_end);
 }
 

@@ -88,7 +88,7 @@ AttachMethod best_attach_method() {
 
 std::uint32_t own_pid_namespace() {
   constexpr std::uint32_t kHostNamespace = 0xeffffffc;
-  struct stat status {};
+  struct stat status{};
   if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kHostNamespace) {
     return 0;
   }

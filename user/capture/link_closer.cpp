@@ -23,7 +23,8 @@ void LinkCloser::advance() {
     const auto first = queued_.end() - static_cast<std::ptrdiff_t>(share);
     std::vector<Fd> batch(std::make_move_iterator(first), std::make_move_iterator(queued_.end()));
     queued_.erase(first, queued_.end());
-    running_.push_back(std::async(std::launch::async, [links = std::move(batch)]() mutable { links.clear(); }));
+    running_.push_back(
+        std::async(std::launch::async, [links = std::move(batch)]() mutable { links.clear(); }));
   }
 }
 

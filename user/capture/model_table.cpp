@@ -21,7 +21,10 @@ std::optional<std::string> working_directory(pid_t pid) {
 }  // namespace
 
 ModelTable::ModelTable(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale)
-    : pid_(pid), definitions_(definitions), is_stale_(is_stale), last_directory_(working_directory(pid).value_or("")) {}
+    : pid_(pid),
+      definitions_(definitions),
+      is_stale_(is_stale),
+      last_directory_(working_directory(pid).value_or("")) {}
 
 void ModelTable::inherit(const ModelTable& parent) {
   models_ = parent.models_;
@@ -85,7 +88,8 @@ ModelId ModelTable::from_path(const Runtime& runtime, const std::string& path, M
   if (!path.starts_with('/')) {
     last_directory_ = working_directory(pid_).value_or(last_directory_);
   }
-  return definitions_.model(runtime, (std::filesystem::path(last_directory_) / path).lexically_normal(), source);
+  return definitions_.model(runtime, (std::filesystem::path(last_directory_) / path).lexically_normal(),
+                            source);
 }
 
 }  // namespace infertrace

@@ -13,8 +13,8 @@ void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) 
   for (const Runtime* runtime : plan.runtimes) {
     sink.accept(Probing{runtime->name});
   }
-  const auto custom =
-      std::ranges::count_if(plan.functions, [](const FunctionPlan& each) { return !each.custom_name.empty(); });
+  const auto custom = std::ranges::count_if(
+      plan.functions, [](const FunctionPlan& each) { return !each.custom_name.empty(); });
   if (custom > 0) {
     sink.accept(Probing{fmt::format("{} of {}", counted(custom, "function"), name)});
   }

@@ -128,8 +128,9 @@ bool opts_out(pid_t pid) {
 }
 
 Error opted_out_error(pid_t pid) {
-  return {fmt::format("process {} has opted out of tracing: INFERTRACE_DISABLE is set in its environment", pid),
-          "restart it without that variable", ErrorKind::Denied};
+  return {
+      fmt::format("process {} has opted out of tracing: INFERTRACE_DISABLE is set in its environment", pid),
+      "restart it without that variable", ErrorKind::Denied};
 }
 
 // Docker, containerd and CRI-O all put the id, 64 hexadecimal digits, into the cgroup's path.

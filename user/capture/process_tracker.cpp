@@ -80,8 +80,8 @@ void ProcessTracker::forked(const it_header& record) {
   if (!is_new || (record.flags & IT_SHARES_MEMORY) != 0) {
     return;
   }
-  if (parent != processes_.end() && (parent->second.attachment.serves_user || parent->second.forked_probed_ns ||
-                                     stale_.contains(parent->first))) {
+  if (parent != processes_.end() && (parent->second.attachment.serves_user ||
+                                     parent->second.forked_probed_ns || stale_.contains(parent->first))) {
     entry->second.forked_probed_ns = record.time_ns;
   }
   // A child that is to be held reports again when it has stopped.
@@ -153,9 +153,10 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
     return live_thread(pid) ? fail(added.error()) : Result<>();
   }
   if (*thread != pid) {
-    sink_.accept(Warning{"main_thread_gone", fmt::format("the main thread of process {} has exited; libraries "
-                                                         "that it loads after thread {} ends are not probed",
-                                                         pid, *thread)});
+    sink_.accept(
+        Warning{"main_thread_gone", fmt::format("the main thread of process {} has exited; libraries "
+                                                "that it loads after thread {} ends are not probed",
+                                                pid, *thread)});
   }
   const auto changed_ns = std::exchange(process.changed_ns, std::nullopt);
   if (!process.attachment.serves_user && !process.attachment.plans.empty()) {
@@ -176,9 +177,10 @@ bool ProcessTracker::check_opt_out(AttachTarget target, Process& process) {
       attacher_.detach(process.attachment);
       process.forked_probed_ns.reset();
       const auto stat = read_stat(target.pid);
-      sink_.accept(Warning{"opted_out", fmt::format("a process ({}) is not traced: INFERTRACE_DISABLE is set in "
-                                                    "its environment",
-                                                    stat ? stat->name : "?")});
+      sink_.accept(
+          Warning{"opted_out", fmt::format("a process ({}) is not traced: INFERTRACE_DISABLE is set in "
+                                           "its environment",
+                                           stat ? stat->name : "?")});
     }
   }
   return process.opted_out;

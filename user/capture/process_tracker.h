@@ -43,7 +43,7 @@ class ProcessTracker {
     bool opted_out = false;
     bool environment_checked = false;
     bool held = false;
-    std::optional<std::int64_t> changed_ns;       // it has run unprobed code since then
+    std::optional<std::int64_t> changed_ns;        // it has run unprobed code since then
     std::optional<std::int64_t> forked_probed_ns;  // it has run unprobed since a probed parent forked it
   };
 

@@ -1,5 +1,6 @@
 // The two ways to put a program on uprobes. A link lives as long as its descriptor, and nothing is pinned,
-// so the kernel removes every probe when the tracer dies. On failure these return no descriptor and set errno.
+// so the kernel removes every probe when the tracer dies. On failure these return no descriptor and set
+// errno.
 #pragma once
 
 #include <sys/types.h>

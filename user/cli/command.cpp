@@ -74,8 +74,7 @@ Result<Command> Command::start(const Launch& launch, const Signals& signals,
   if (pid == 0) {
     // The gate opens by closing, so it opens too if the tracer dies.
     gate.write_end.reset();
-    while (::read(gate.read_end.get(), &code, 1) < 0 && errno == EINTR) {
-    }
+    wait_for_close(gate.read_end);
     exec_command(launch, signals);
     code = errno;
     write_all(outcome.write_end.get(), {reinterpret_cast<const char*>(&code), sizeof code});

@@ -47,8 +47,10 @@ class Checkup {
                                              {"message", each.message},
                                              {"fix", each.fix.empty() ? Json() : Json(each.fix)}})));
       } else {
-        const std::string fix = each.fix.empty() ? "" : fmt::format("{:17}fix: {}\n", "", printable(each.fix));
-        TRY(print_result(fmt::format("{:<5} {:<10} {}\n{}", each.status, each.check, printable(each.message), fix)));
+        const std::string fix =
+            each.fix.empty() ? "" : fmt::format("{:17}fix: {}\n", "", printable(each.fix));
+        TRY(print_result(
+            fmt::format("{:<5} {:<10} {}\n{}", each.status, each.check, printable(each.message), fix)));
       }
     }
     return status_;
@@ -62,7 +64,8 @@ class Checkup {
 void check_machine(const Options& options, Checkup& checkup) {
   checkup.expect("enabled", check_not_disabled(), "no off switch is set");
   checkup.expect("proc", check_proc(), "/proc matches this pid namespace");
-  const bool privileged = checkup.expect("privileges", check_privileges(), "may load BPF and read other processes");
+  const bool privileged =
+      checkup.expect("privileges", check_privileges(), "may load BPF and read other processes");
   const bool has_btf = checkup.expect("btf", check_btf(), "the kernel describes its types");
   checkup.expect("uprobes", check_uprobes(), "the kernel has uprobes");
   if (privileged && has_btf) {
@@ -74,7 +77,8 @@ void check_machine(const Options& options, Checkup& checkup) {
     }
   }
   if (const auto holder = describe_lock_holder(options.lock_file)) {
-    checkup.note("lock", "another session holds the lock: " + *holder, "end that session, or queue with --wait");
+    checkup.note("lock", "another session holds the lock: " + *holder,
+                 "end that session, or queue with --wait");
   }
 }
 
@@ -87,7 +91,8 @@ Result<std::string> check_process(const Options& options, const Catalog& catalog
       found.insert(runtime->name);
     }
     if (each.plan->error || !std::ranges::all_of(each.plan->skipped, &SkippedFunction::expected)) {
-      checkup.note("target", "not everything in " + each.file.path + " can be probed", "`infertrace list` says why");
+      checkup.note("target", "not everything in " + each.file.path + " can be probed",
+                   "`infertrace list` says why");
     }
   }
   for (const ProbeSpec& spec : planner.specs()) {

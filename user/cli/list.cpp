@@ -57,9 +57,11 @@ std::string as_text(const SurveyedFile& surveyed) {
   std::vector<std::string> notes = runtime_names(plan);
   if (!surveyed.pids.empty()) {
     const std::size_t others = surveyed.pids.size() - 1;
-    notes.push_back(fmt::format("pid {}{}", surveyed.pids.front(), others > 0 ? fmt::format(" and {} more", others) : ""));
+    notes.push_back(fmt::format("pid {}{}", surveyed.pids.front(),
+                                others > 0 ? fmt::format(" and {} more", others) : ""));
   }
-  std::string text = printable(surveyed.file.path + (notes.empty() ? "" : " (" + join(notes, ", ") + ")")) + '\n';
+  std::string text =
+      printable(surveyed.file.path + (notes.empty() ? "" : " (" + join(notes, ", ") + ")")) + '\n';
   const auto add_line = [&](std::string_view status, const std::string& detail) {
     text += fmt::format("  {:<10} {}\n", status, printable(detail));
   };

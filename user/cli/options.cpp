@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kForever = "250000h";
 constexpr const char* kDefaultLockFile = "/run/infertrace/lock";
 
-constexpr const char* kUsage = R"(Shows each model's latency, batch size, errors and load time in a running process.
+constexpr const char* kUsage =
+    R"(Shows each model's latency, batch size, errors and load time in a running process.
 
 Usage: infertrace [OPTIONS] TARGET          trace, and print a summary every interval and at the end
        infertrace list (TARGET | FILE)      what would be probed, what would not, and why
@@ -64,7 +65,8 @@ void declare_trace(CLI::App& app, Options& options, RawOptions& raw) {
 }
 
 template <typename Enum>
-Result<Enum> choose(std::string_view option, const std::string& word, const std::map<std::string, Enum>& choices) {
+Result<Enum> choose(std::string_view option, const std::string& word,
+                    const std::map<std::string, Enum>& choices) {
   if (choices.contains(word)) {
     return choices.at(word);
   }
@@ -84,11 +86,12 @@ Result<std::int64_t> duration_of(std::string_view option, const std::string& tex
 Result<> convert_values(const RawOptions& raw, Options& options) {
   options.format = TRY(choose<OutputFormat>("--format", raw.format.value_or("table"),
                                             {{"table", OutputFormat::Table}, {"json", OutputFormat::Json}}));
-  options.by = TRY(choose<GroupBy>("--by", raw.by.value_or(options.format == OutputFormat::Json ? "process" : "model"),
-                                   {{"process", GroupBy::Process},
-                                    {"model", GroupBy::Model},
-                                    {"container", GroupBy::Container},
-                                    {"host", GroupBy::Host}}));
+  options.by =
+      TRY(choose<GroupBy>("--by", raw.by.value_or(options.format == OutputFormat::Json ? "process" : "model"),
+                          {{"process", GroupBy::Process},
+                           {"model", GroupBy::Model},
+                           {"container", GroupBy::Container},
+                           {"host", GroupBy::Host}}));
   options.interval_ns = TRY(duration_of("--interval", raw.interval.value_or("30s")));
   options.wait_ns = TRY(duration_of("--wait", raw.wait.value_or("0")));
   if (raw.duration) {
@@ -108,7 +111,8 @@ Result<> convert_values(const RawOptions& raw, Options& options) {
   }
   if (options.lock_file.empty()) {
     const char* from_environment = std::getenv("INFERTRACE_LOCK_FILE");
-    options.lock_file = from_environment != nullptr && *from_environment != '\0' ? from_environment : kDefaultLockFile;
+    options.lock_file =
+        from_environment != nullptr && *from_environment != '\0' ? from_environment : kDefaultLockFile;
   }
   return {};
 }
@@ -121,7 +125,8 @@ Result<> convert_pids(const RawOptions& raw, Options& options) {
     for (const std::string_view word : words.empty() ? std::vector<std::string_view>{""} : words) {
       const pid_t pid = parse_integer<pid_t>(word).value_or(0);
       if (pid <= 0) {
-        return usage_error(fmt::format("'{}' is not a pid", word), "give process ids, as in -p 1234 or -p 1234,1240");
+        return usage_error(fmt::format("'{}' is not a pid", word),
+                           "give process ids, as in -p 1234 or -p 1234,1240");
       }
       if (std::ranges::find(options.pids, pid) == options.pids.end()) {
         options.pids.push_back(pid);

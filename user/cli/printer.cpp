@@ -44,8 +44,9 @@ Printer::~Printer() {
 }
 
 void Printer::start(const Ready& ready) {
-  struct stat status {};
-  const bool is_file = !options_.output.empty() && ::fstat(out_.get(), &status) == 0 && S_ISREG(status.st_mode);
+  struct stat status{};
+  const bool is_file =
+      !options_.output.empty() && ::fstat(out_.get(), &status) == 0 && S_ISREG(status.st_mode);
   if (is_file && ::ftruncate(out_.get(), 0) != 0) {
     print_note("warning: cannot empty " + options_.output + ": " + errno_text());
   }
@@ -79,7 +80,8 @@ Result<> Printer::finish(Signals& signals) {
   constexpr std::int64_t kPatienceNs = 500 * kMillisecond;
   for (std::uint64_t written = queue_->bytes_written(); !queue_->flush(kPatienceNs);) {
     signals.wait(0);
-    if (std::exchange(written, queue_->bytes_written()) == queue_->bytes_written() && signals.stop_requests() > 0) {
+    if (std::exchange(written, queue_->bytes_written()) == queue_->bytes_written() &&
+        signals.stop_requests() > 0) {
       return fail("gave up writing results, because nothing is reading them", "write to a file with -o FILE");
     }
   }

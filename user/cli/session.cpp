@@ -37,8 +37,9 @@ void announce(const Options& options, const Analyzer& analyzer) {
   }
   const std::set<std::string>& probed = analyzer.probed();
   if (probed.empty()) {
-    print_note("the target has no known runtime so far; waiting for it to load one. `infertrace list` shows what "
-               "it has, and --probe LIBRARY:SYMBOL times any function");
+    print_note(
+        "the target has no known runtime so far; waiting for it to load one. `infertrace list` shows what "
+        "it has, and --probe LIBRARY:SYMBOL times any function");
   } else if (options.format == OutputFormat::Table) {
     print_note(fmt::format("tracing {}; Ctrl-C ends it", join({probed.begin(), probed.end()}, ", ")));
   }
@@ -106,8 +107,8 @@ struct Loop {
 
 }  // namespace
 
-Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals, Printer& printer,
-                               std::optional<Command>& command) {
+Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals,
+                               Printer& printer, std::optional<Command>& command) {
   const rlimit open_files = raise_open_files_limit();
   const std::string host = host_name();
   Planner planner(catalog, options.probes);
@@ -127,8 +128,9 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
   const StopReason reason = Loop{options, *source, analyzer, signals, printer, command}.run(start_ns);
   const std::int64_t stop_ns = source->stop();
   if (command && reason == StopReason::TargetEnded && !source->finished()) {
-    analyzer.accept(Warning{"children_left", "COMMAND has ended, and the processes that it left running are no "
-                                             "longer traced; attach to them with -p"});
+    analyzer.accept(Warning{"children_left",
+                            "COMMAND has ended, and the processes that it left running are no "
+                            "longer traced; attach to them with -p"});
   }
   warn_of_idle_specs(planner, analyzer);
   analyzer.accept(Control{Action::Stop, stop_ns});

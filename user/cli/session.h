@@ -13,7 +13,7 @@ namespace infertrace {
 enum class StopReason : std::uint8_t { Limit, TargetEnded, Signal, OutputFailed };
 
 // Starts COMMAND, if there is one, into `command`. Every probe is gone on return.
-Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals, Printer& printer,
-                               std::optional<Command>& command);
+Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals,
+                               Printer& printer, std::optional<Command>& command);
 
 }  // namespace infertrace

@@ -29,10 +29,11 @@ Result<Fd> open_lock(const std::string& path) {
   ::mkdir(std::filesystem::path(path).parent_path().c_str(), 0755);
   // Mode 0600, because anyone who can open the file can hold the lock.
   Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
-  struct stat status {};
+  struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) {
-    return fail(fmt::format("cannot open the lock file {}: {}", path, errno == ELOOP ? "it is a link" : errno_text()),
-                kHint);
+    return fail(
+        fmt::format("cannot open the lock file {}: {}", path, errno == ELOOP ? "it is a link" : errno_text()),
+        kHint);
   }
   if (!S_ISREG(status.st_mode) || status.st_uid != ::geteuid()) {
     return fail(fmt::format("the lock file {} is not a regular file that root owns", path), kHint);
@@ -46,7 +47,8 @@ Result<Fd> open_lock(const std::string& path) {
 
 void write_holder(const Fd& file) {
   const std::string command = shorten(printable(join(read_command_line(::getpid()), " ")), kMaxCommandWidth);
-  const std::string text = fmt::format("{}{}\n{}\n{}\n", kFirstLine, ::getpid(), unix_ns(), command.substr(0, kMaxLockBytes / 2));
+  const std::string text =
+      fmt::format("{}{}\n{}\n{}\n", kFirstLine, ::getpid(), unix_ns(), command.substr(0, kMaxLockBytes / 2));
   if (::ftruncate(file.get(), 0) != 0 || !write_all(file.get(), text)) {
     print_note("warning: cannot note this session in the lock file: " + errno_text());
   }
@@ -59,7 +61,8 @@ std::string read_holder(const std::string& path) {
     return "it is just starting";
   }
   const std::int64_t age_ns = unix_ns() - parse_integer<std::int64_t>(lines[2]).value_or(0);
-  return fmt::format("pid {} ({}), running for {}", lines[1], lines[3], format_duration(std::max<std::int64_t>(age_ns, 0)));
+  return fmt::format("pid {} ({}), running for {}", lines[1], lines[3],
+                     format_duration(std::max<std::int64_t>(age_ns, 0)));
 }
 
 }  // namespace
@@ -69,7 +72,8 @@ Result<Fd> acquire_session_lock(const std::string& path, std::int64_t wait_ns, S
   const std::int64_t deadline_ns = monotonic_ns() + wait_ns;
   for (bool first = true; ::flock(file.get(), LOCK_EX | LOCK_NB) != 0; first = false) {
     if (errno != EWOULDBLOCK) {
-      return fail(fmt::format("cannot lock {}: {}", path, errno_text()), "put --lock-file on a local file system");
+      return fail(fmt::format("cannot lock {}: {}", path, errno_text()),
+                  "put --lock-file on a local file system");
     }
     if (monotonic_ns() >= deadline_ns) {
       return fail("another session holds the lock: " + read_holder(file.self_path()),
@@ -92,7 +96,7 @@ Result<Fd> acquire_session_lock(const std::string& path, std::int64_t wait_ns, S
 std::optional<std::string> describe_lock_holder(const std::string& path) {
   const std::string text = read_file(path, kMaxLockBytes).value_or("");
   const auto lines = split(text, '\n');
-  struct stat status {};
+  struct stat status{};
   if (lines.size() != 4 || ::stat(path.c_str(), &status) != 0) {
     return std::nullopt;
   }

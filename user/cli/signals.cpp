@@ -17,12 +17,12 @@ Signals::Signals() {
     ::sigaddset(&mask, number);
   }
   // Under nohup a hang-up stays ignored.
-  struct sigaction hangup {};
+  struct sigaction hangup{};
   if (::sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) {
     ::sigaddset(&mask, SIGHUP);
   }
   // An inherited SIG_IGN would make the kernel discard COMMAND's exit status.
-  const struct sigaction by_default {};
+  const struct sigaction by_default{};
   ::sigaction(SIGCHLD, &by_default, &original_child_action_);
   ::sigprocmask(SIG_BLOCK, &mask, &original_mask_);
   fd_ = Fd(::signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK));

@@ -27,7 +27,7 @@ class Signals {
 
  private:
   sigset_t original_mask_{};
-  struct sigaction original_child_action_ {};
+  struct sigaction original_child_action_{};
   Fd fd_;
   unsigned stop_requests_ = 0;
   int signal_to_forward_ = 0;

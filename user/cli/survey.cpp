@@ -45,7 +45,8 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
     if (!serves_user(*plan) && plan->skipped.empty() && !plan->error) {
       continue;
     }
-    auto known = std::ranges::find(survey.files, file.id, [](const SurveyedFile& each) { return each.file.id; });
+    auto known =
+        std::ranges::find(survey.files, file.id, [](const SurveyedFile& each) { return each.file.id; });
     (known != survey.files.end() ? *known : survey.files.emplace_back(file, plan)).pids.push_back(pid);
   }
   return {};
@@ -55,7 +56,8 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
 
 Result<Survey> survey_target(const Options& options, Planner& planner) {
   if (options.pids.empty()) {
-    return survey_file(options.command.empty() ? options.file : TRY(find_program(options.command.front())), planner);
+    return survey_file(options.command.empty() ? options.file : TRY(find_program(options.command.front())),
+                       planner);
   }
   for (const pid_t pid : options.pids) {
     TRY(check_target(pid));

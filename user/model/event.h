@@ -114,8 +114,8 @@ struct Control {
   std::int64_t time_ns = 0;
 };
 
-using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, Probing, SpanBegin, SpanEnd,
-                           SpanDropped, Loss, Gap, Warning, Watermark, Control>;
+using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, Probing, SpanBegin,
+                           SpanEnd, SpanDropped, Loss, Gap, Warning, Watermark, Control>;
 
 // The spellings that scripts depend on.
 std::string_view name_of(SpanKind kind);

@@ -23,10 +23,11 @@ bool is_hash(std::string_view name) {
 }
 
 bool is_generic(std::string_view component) {
-  constexpr std::array<std::string_view, 6> kWords = {"model", "onnx", "latest", "snapshots", "blobs", "weights"};
+  constexpr std::array<std::string_view, 6> kWords = {"model",     "onnx",  "latest",
+                                                      "snapshots", "blobs", "weights"};
   // What exporters call every model's variants.
   constexpr std::array<std::string_view, 6> kPrefixes = {"model_quantized", "model_fp16", "model_int8",
-                                                         "model_uint8", "model_q4", "ggml-model"};
+                                                         "model_uint8",     "model_q4",   "ggml-model"};
   const std::string_view stem = component.substr(0, component.find('.'));
   return is_version(component) || is_version(stem) || is_hash(stem) ||
          std::ranges::find(kWords, stem) != kWords.end() ||

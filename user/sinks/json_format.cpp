@@ -80,34 +80,37 @@ Json gaps(const GapTotals& totals) {
                       {"start_ns", gap.start_ns},
                       {"duration_ns", gap.end_ns - gap.start_ns}});
   }
-  return {{"count", totals.count}, {"total_ns", totals.total_ns}, {"max_ns", totals.longest_ns}, {"latest", latest}};
+  return {{"count", totals.count},
+          {"total_ns", totals.total_ns},
+          {"max_ns", totals.longest_ns},
+          {"latest", latest}};
 }
 
 class JsonFormat final : public Format {
  public:
   std::string ready(const Ready& ready) override {
     return json_line("ready", {{"host", ready.host},
-                          {"version", ready.version},
-                          {"monotonic_ns", ready.monotonic_ns},
-                          {"unix_ns", ready.unix_ns}});
+                               {"version", ready.version},
+                               {"monotonic_ns", ready.monotonic_ns},
+                               {"unix_ns", ready.unix_ns}});
   }
 
   std::string call(const Call& call) override {
     const SpanBegin& begin = call.begin;
     return json_line("call", {{"id", begin.id},
-                         {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
-                         {"kind", name_of(begin.kind)},
-                         {"pid", call.process->pid},
-                         {"tid", begin.tid},
-                         {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
-                         {"model", call.model != nullptr ? Json(call.model->name) : Json()},
-                         {"name", *call.name},
-                         {"start_ns", begin.time_ns},
-                         {"duration_ns", call.duration_ns},
-                         {"timing", name_of(call.timing)},
-                         {"batch", or_null(begin.batch)},
-                         {"input_shape", or_null(begin.input_shape)},
-                         {"outcome", name_of(call.outcome)}});
+                              {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
+                              {"kind", name_of(begin.kind)},
+                              {"pid", call.process->pid},
+                              {"tid", begin.tid},
+                              {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
+                              {"model", call.model != nullptr ? Json(call.model->name) : Json()},
+                              {"name", *call.name},
+                              {"start_ns", begin.time_ns},
+                              {"duration_ns", call.duration_ns},
+                              {"timing", name_of(call.timing)},
+                              {"batch", or_null(begin.batch)},
+                              {"input_shape", or_null(begin.input_shape)},
+                              {"outcome", name_of(call.outcome)}});
   }
 
   std::string summary(const Summary& summary) override {
@@ -124,14 +127,14 @@ class JsonFormat final : public Format {
       warnings.push_back({{"code", warning.code}, {"message", warning.message}});
     }
     return json_line("summary", {{"final", summary.final},
-                            {"start_ns", summary.start_ns},
-                            {"elapsed_ns", summary.elapsed_ns},
-                            {"observed_ns", summary.elapsed_ns},
-                            {"models", models},
-                            {"functions", functions},
-                            {"lost", losses(summary)},
-                            {"gaps", gaps(summary.gaps)},
-                            {"warnings", warnings}});
+                                 {"start_ns", summary.start_ns},
+                                 {"elapsed_ns", summary.elapsed_ns},
+                                 {"observed_ns", summary.elapsed_ns},
+                                 {"models", models},
+                                 {"functions", functions},
+                                 {"lost", losses(summary)},
+                                 {"gaps", gaps(summary.gaps)},
+                                 {"warnings", warnings}});
   }
 };
 

@@ -62,8 +62,9 @@ void OutputQueue::write(std::string_view text) {
 
 bool OutputQueue::flush(std::int64_t timeout_ns) {
   std::unique_lock lock(shared_->mutex);
-  return shared_->changed.wait_for(lock, std::chrono::nanoseconds(timeout_ns),
-                                   [&] { return shared_->error != 0 || shared_->written == shared_->accepted; });
+  return shared_->changed.wait_for(lock, std::chrono::nanoseconds(timeout_ns), [&] {
+    return shared_->error != 0 || shared_->written == shared_->accepted;
+  });
 }
 
 std::uint64_t OutputQueue::bytes_written() const {

@@ -59,8 +59,8 @@ void add_latencies(const Row& row, GridRow& cells) {
 // Two files of one name are told apart by their paths.
 std::string distinct_name(const Row& row, const Summary& summary) {
   const bool shared = row.model != nullptr && std::ranges::any_of(summary.models, [&](const Row& other) {
-    return other.name == row.name && other.model->path != row.model->path;
-  });
+                        return other.name == row.name && other.model->path != row.model->path;
+                      });
   return shared ? row.model->path.value_or(row.name) : row.name;
 }
 
@@ -74,14 +74,16 @@ class TableFormat final : public Format {
   }
 
   std::string call(const Call& call) override {
-    std::string line = fmt::format(
-        "{:11.6f} {:>7}/{:<7} {:<9} {:>7} {:<9} {}",
-        static_cast<double>(call.begin.time_ns - start_ns_) / kSecond, call.process->pid, call.begin.tid,
-        name_of(call.begin.kind), (call.timing == Timing::LowerBound ? ">" : "") + format_duration(call.duration_ns),
-        name_of(call.outcome), printable(call.model != nullptr ? call.model->name : *call.name));
+    std::string line =
+        fmt::format("{:11.6f} {:>7}/{:<7} {:<9} {:>7} {:<9} {}",
+                    static_cast<double>(call.begin.time_ns - start_ns_) / kSecond, call.process->pid,
+                    call.begin.tid, name_of(call.begin.kind),
+                    (call.timing == Timing::LowerBound ? ">" : "") + format_duration(call.duration_ns),
+                    name_of(call.outcome), printable(call.model != nullptr ? call.model->name : *call.name));
     if (const auto& shape = call.begin.input_shape) {
       std::vector<std::string> sizes;
-      std::ranges::transform(*shape, std::back_inserter(sizes), [](auto size) { return std::to_string(size); });
+      std::ranges::transform(*shape, std::back_inserter(sizes),
+                             [](auto size) { return std::to_string(size); });
       line += fmt::format(" [{}]", join(sizes, ","));
     } else if (call.begin.batch) {
       line += fmt::format(" batch={}", *call.begin.batch);
@@ -89,8 +91,8 @@ class TableFormat final : public Format {
     if (std::exchange(calls_have_heading_, true)) {
       return line + '\n';
     }
-    return fmt::format("{:>11} {:>7}/{:<7} {:<9} {:>7} {:<9} {}\n{}\n", "START(s)", "PID", "TID", "KIND", "TIME",
-                       "OUTCOME", "NAME", line);
+    return fmt::format("{:>11} {:>7}/{:<7} {:<9} {:>7} {:<9} {}\n{}\n", "START(s)", "PID", "TID", "KIND",
+                       "TIME", "OUTCOME", "NAME", line);
   }
 
   std::string summary(const Summary& summary) override {
@@ -155,7 +157,8 @@ class TableFormat final : public Format {
   std::vector<GridRow> function_grid(const Summary& summary) const {
     std::vector<GridRow> grid = {heading({"FUNCTION", "CALLS", "ERR"}, {"CALLS/S"})};
     for (const Row& row : summary.functions) {
-      grid.emplace_back(common_cells(row, summary)).push_back({quantity(summary.per_second(row.stats.calls))});
+      grid.emplace_back(common_cells(row, summary))
+          .push_back({quantity(summary.per_second(row.stats.calls))});
     }
     return grid;
   }

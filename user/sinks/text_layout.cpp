@@ -26,10 +26,12 @@ std::string padding(const Cell& cell, std::size_t width) {
   return spaces;
 }
 
-std::string figures(const GridRow& row, const std::vector<std::size_t>& widths, std::size_t gap, Canvas canvas) {
+std::string figures(const GridRow& row, const std::vector<std::size_t>& widths, std::size_t gap,
+                    Canvas canvas) {
   std::string line;
   for (std::size_t column = 1; column < row.size(); ++column) {
-    line += padding(row[column], widths[column] + gap) + paint(row[column].text, row[column].emphasis, canvas);
+    line +=
+        padding(row[column], widths[column] + gap) + paint(row[column].text, row[column].emphasis, canvas);
   }
   return line + '\n';
 }

@@ -39,7 +39,7 @@ std::optional<std::string> as_string(pid_t pid, const Member& member) {
 }
 
 bool looks_like_path(pid_t pid, const std::string& text) {
-  struct stat status {};
+  struct stat status{};
   return text.find_first_of("./") != std::string::npos ||
          (!text.empty() && ::lstat(fmt::format("/proc/{}/cwd/{}", pid, text).c_str(), &status) == 0);
 }

@@ -21,7 +21,8 @@ constexpr std::uint64_t kNameOffset = 256;
 constexpr std::size_t kNameLength = 64;
 
 std::optional<std::uint64_t> tensor_data(pid_t pid, std::uint64_t tensor) {
-  const auto name = could_be_pointer(tensor) ? read_text(pid, tensor + kNameOffset, kNameLength) : std::nullopt;
+  const auto name =
+      could_be_pointer(tensor) ? read_text(pid, tensor + kNameOffset, kNameLength) : std::nullopt;
   if (!name || !name->ends_with(".weight")) {
     return std::nullopt;
   }

@@ -1,0 +1,59 @@
+"""Language models with random weights that are just big enough for llama.cpp to load."""
+
+import gguf
+import numpy as np
+
+WIDTH = 64
+HIDDEN = 128
+HEADS = 2
+LAYERS = 2
+CONTEXT = 512
+TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+TOKEN_TYPES = [gguf.TokenType.UNKNOWN, *[gguf.TokenType.CONTROL] * 2, *[gguf.TokenType.BYTE] * 256]
+
+ATTENTION = {f"attn_{name}.weight": (WIDTH, WIDTH) for name in ("q", "k", "v", "output")}
+FEED_FORWARD = {"ffn_up.weight": (HIDDEN, WIDTH), "ffn_down.weight": (WIDTH, HIDDEN)}
+
+
+def norms(names, parts):
+    return {f"{name}_norm.{part}": (WIDTH,) for name in names for part in parts}
+
+
+def write_decoder(path):
+    layer = norms(["attn", "ffn"], ["weight"]) | {"ffn_gate.weight": (HIDDEN, WIDTH)}
+    write_gguf(path, "llama", norms(["output"], ["weight"]) | {"output.weight": (len(TOKENS), WIDTH)}, layer)
+
+
+def write_encoder(path):
+    parts = ["weight", "bias"]
+    shared = norms(["token_embd"], parts) | {"position_embd.weight": (CONTEXT, WIDTH)}
+    write_gguf(path, "bert", shared, norms(["attn_output", "layer_output"], parts))
+
+
+def write_gguf(path, architecture, shared, layer):
+    writer = gguf.GGUFWriter(path, architecture)
+    writer.add_context_length(CONTEXT)
+    writer.add_embedding_length(WIDTH)
+    writer.add_block_count(LAYERS)
+    writer.add_feed_forward_length(HIDDEN)
+    writer.add_head_count(HEADS)
+    writer.add_layer_norm_eps(1e-5)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_causal_attention(architecture == "llama")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    writer.add_token_scores([0.0] * len(TOKENS))
+    writer.add_token_types(TOKEN_TYPES)
+    writer.add_token_type_count(1)
+
+    shapes = {"token_embd.weight": (len(TOKENS), WIDTH)} | shared
+    for index in range(LAYERS):
+        shapes |= {f"blk.{index}.{name}": shape for name, shape in (ATTENTION | FEED_FORWARD | layer).items()}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        writer.add_tensor(name, (random.standard_normal(shape) * 0.1).astype(np.float32))
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
