@@ -25,7 +25,7 @@ install_packages() {
   if [ ${#missing[@]} -gt 0 ]; then
     echo "Installing ${missing[*]}" >&2
     as_root apt-get update -qq
-    as_root DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    as_root DEBIAN_FRONTEND=noninteractive apt-get install -o DPkg::Lock::Timeout=300 -qq -y --no-install-recommends "${missing[@]}" >/dev/null
   fi
 }
 

@@ -87,7 +87,7 @@ def test_cost_for_a_native_function(subject, trace):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES[1:])
-@pytest.mark.parametrize(("model", "shape"), [("small", "5000 1 16"), ("large", "300 192 256")])
+@pytest.mark.parametrize(("model", "shape"), [("small", "5000 1 16"), ("large", "300 352 256")])
 def test_cost_for_onnxruntime(start, trace, onnx_models, runtime, model, shape):
     server = start(*ort_command(runtime))
     server.ask("load a path", onnx_models / f"{model}.onnx")

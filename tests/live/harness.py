@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import queue
 import signal
@@ -11,6 +12,8 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 INFERTRACE = ROOT / "build" / "infertrace"
@@ -198,3 +201,27 @@ def assert_counts_match(row, *replies):
     """The tracer's counts equal the sum of the program's own."""
     own = {key: sum(reply[key] for reply in replies) for key in ("calls", "errors", "items")}
     assert {"calls": row["inferences"], "errors": row["errors"], "items": row["items"]} == own
+
+
+def assert_latency_matches(tracer, model, run_round):
+    """The traced mean is within 5% or 30 us of the program's own, in most of several rounds.
+
+    Not in all: when the host preempts the program just outside the traced function, only its clock runs.
+    """
+    means = []
+    traced_ns = 0
+    for _ in range(9):
+        own = run_round()
+        before_ns, traced_ns = traced_ns, tracer.summary().model(model)["latency_ns"]["sum"]
+        means.append(((traced_ns - before_ns) / own["calls"], own["sum_ns"] / own["calls"]))
+    traced, own = sorted(means, key=lambda pair: pair[0] / pair[1])[len(means) // 2]
+    assert traced == pytest.approx(own, rel=0.05, abs=30_000), means
+
+
+def size_for_a_millisecond(run_size):
+    """The batch size at which a call takes just over 1 ms. `run_size` makes calls and returns the reply."""
+    size = 32
+    for _ in range(4):
+        replies = [run_size(size) for _ in range(5)]
+        size = math.ceil(size * 1e6 / min(reply["sum_ns"] / reply["calls"] for reply in replies))
+    return size

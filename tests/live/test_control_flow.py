@@ -1,5 +1,7 @@
 """Functions that don't simply return. In each test the target must also compute what it does untraced."""
 
+from itertools import pairwise
+
 import pytest
 
 from harness import SUBJECT_DRIVER, TARGETS, probes, wait_until
@@ -68,7 +70,7 @@ def test_nested_calls_each_have_their_own_duration(observe):
 def test_deep_recursion_gives_every_level_its_own_duration(observe):
     _, calls = observe(["recurse"], "recurse 1 100 0")
     assert len(calls) == 100
-    for inner, outer in zip(calls, calls[1:], strict=False):
+    for inner, outer in pairwise(calls):
         assert inner["parent"] == outer["id"]
         assert outer["duration_ns"] - inner["duration_ns"] >= 100_000
 

@@ -118,7 +118,8 @@ def test_two_files_with_one_inode_number_are_told_apart(start, trace, tmp_path):
     drivers = []
     inodes = set()
     for library in (SUBJECT, TARGETS / "libsubject_lld.so"):
-        setup = f"mount -t tmpfs none {tmp_path}; cp {library} {tmp_path}/libsubject.so; cp {TARGETS}/libcallee.so {tmp_path}"
+        copy = f"cp {library} {tmp_path}/libsubject.so; cp {TARGETS}/libcallee.so {tmp_path}"
+        setup = f"mount -t tmpfs none {tmp_path}; {copy}"
         drivers.append(start(*in_mount_namespace(setup, SUBJECT_DRIVER)))
         drivers[-1].ask("open", tmp_path / "libsubject.so")
         inodes.add(os.stat(f"/proc/{drivers[-1].pid}/root{tmp_path}/libsubject.so").st_ino)

@@ -7,7 +7,16 @@ import urllib.request
 
 import pytest
 
-from harness import LLAMA, TARGETS, Child, assert_counts_match, trace_command, wait_until
+from harness import (
+    LLAMA,
+    TARGETS,
+    Child,
+    assert_counts_match,
+    assert_latency_matches,
+    size_for_a_millisecond,
+    trace_command,
+    wait_until,
+)
 
 DRIVER = TARGETS / "llama_driver"
 
@@ -61,12 +70,9 @@ def test_loads_encodes_and_failures_are_seen_from_the_start(gguf_models, tmp_pat
 def test_mean_latency_agrees_with_the_programs_clock(gguf_models, start, trace):
     driver = start(DRIVER)
     driver.ask("load a path", gguf_models / "tiny.gguf")
-    driver.ask("decode a 5 30 1")
+    tokens = size_for_a_millisecond(lambda size: driver.ask(f"decode a 10 {min(size, 256)} 1"))
     tracer = trace("-p", driver.pid)
-    own = driver.ask("decode a 1000 30 1")
-    mean = tracer.stop().model("tiny.gguf")["latency_ns"]["mean"]
-    print(f"traced {mean} ns, own clock {own['sum_ns'] // own['calls']} ns")
-    assert mean == pytest.approx(own["sum_ns"] / own["calls"], rel=0.05, abs=30_000)
+    assert_latency_matches(tracer, "tiny.gguf", lambda: driver.ask(f"decode a 150 {min(tokens, 256)} 1"))
 
 
 def request(port, path, body=None):

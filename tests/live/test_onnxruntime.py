@@ -4,7 +4,13 @@ import shutil
 
 import pytest
 
-from harness import assert_counts_match, ort_command, trace_command
+from harness import (
+    assert_counts_match,
+    assert_latency_matches,
+    ort_command,
+    size_for_a_millisecond,
+    trace_command,
+)
 from tiny_models import write_mlp
 
 WHEELS = ["wheel-1.16.3", "wheel-1.20.1", "wheel-1.24.4", "wheel-1.32.0"]
@@ -58,13 +64,9 @@ def test_eight_threads_are_counted_exactly(server, trace, onnx_models):
 
 def test_mean_latency_agrees_with_the_programs_clock(server, trace, onnx_models):
     server.ask("load a path", onnx_models / "large.onnx")
-    server.ask("run a plain 20 64 256 1")
-    batch = round(64 * 1e6 * 50 / server.ask("run a plain 50 64 256 1")["sum_ns"])
+    batch = size_for_a_millisecond(lambda size: server.ask(f"run a plain 10 {size} 256 1"))
     tracer = trace("-p", server.pid)
-    own = server.ask(f"run a plain 1000 {batch} 256 1")
-    mean = tracer.stop().model("large.onnx")["latency_ns"]["mean"]
-    print(f"traced {mean} ns, own clock {own['sum_ns'] // own['calls']} ns")
-    assert mean == pytest.approx(own["sum_ns"] / own["calls"], rel=0.05, abs=30_000)
+    assert_latency_matches(tracer, "large.onnx", lambda: server.ask(f"run a plain 150 {batch} 256 1"))
 
 
 @pytest.mark.parametrize("runtime", WHEELS + LIBRARIES[1:])  # RunAsync came with 1.16
