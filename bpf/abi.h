@@ -90,8 +90,12 @@ struct it_site {
 struct it_process {
   __u8 opted_out;
   __u8 hold_at_start;
-  __u8 ever_held;
-  __u8 unused;
+};
+
+// The key of the map of holds. An entry lasts from just before the SIGSTOP until after the SIGCONT.
+struct it_hold {
+  __s64 time_ns;  // of the record that reports it
+  __u64 pid;
 };
 
 // ---- What the programs tell user space ----
@@ -121,6 +125,8 @@ enum it_flag {
   IT_HELD = 1 << 0,           // the process is stopped, or (after a fork) about to be
   IT_SHARES_MEMORY = 1 << 1,  // a vfork child, which has no code of its own until it execs
   IT_NEW_LEADER = 1 << 2,     // a thread other than the main one called exec
+  IT_UNLOADING = 1 << 3,      // the loader is about to remove code, not add it
+  IT_GROUP_EXIT = 1 << 4,     // the thread exits because its whole process does
 };
 
 // Pids are as the tracer's namespace sees them.
@@ -147,6 +153,7 @@ struct it_values {
 struct it_record {
   struct it_header header;
   struct it_values values;
+  __u64 directory_inode;  // of the working directory, which a relative path starts from
   char text[IT_MAX_TEXT];
 };
 

@@ -49,10 +49,12 @@ static __always_inline bool output_with_text(const struct call_record* record) {
     return false;
   }
   __builtin_memcpy(out, record, sizeof(*record));
+  struct task_struct* task = current_task();
+  out->directory_inode = BPF_CORE_READ(task, fs, pwd.dentry, d_inode, i_ino);
   if (bpf_probe_read_user_str(out->text, sizeof(out->text), (const void*)address) <= 0) {
     out->values.valid &= ~(1 << IT_PATH);
   }
-  bpf_ringbuf_submit(out, BPF_RB_NO_WAKEUP);
+  bpf_ringbuf_submit(out, BPF_RB_FORCE_WAKEUP);
   return true;
 }
 
@@ -109,7 +111,8 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
   struct it_header* header = &record->header;
   const struct call_key key = {.sp = header->sp, .pid = header->pid};
   struct open_call* call = bpf_map_lookup_elem(&open_calls, &key);
-  if (!call) {
+  // With another return address, the open call was left by longjmp and this is a later one's exit.
+  if (!call || call->return_address != return_address(regs, header->sp)) {
     return;
   }
   header->kind = kind;
@@ -138,13 +141,14 @@ static __always_inline void report_unwinding(struct saved_registers* regs, struc
 // was needed mapped, and no constructor has run yet.
 static __always_inline void report_loader(struct saved_registers* regs, const struct it_site* site,
                                           __u32 pid) {
+  enum { RT_ADD = 1, RT_DELETE = 2 };
   __u32 changing = 0;
   if (site->loader_state != 0) {
     bpf_probe_read_user(&changing, sizeof(changing), (const void*)(regs->ip + site->loader_state));
   }
   struct it_process* process = bpf_map_lookup_elem(&processes, &pid);
-  if (process && !changing) {
-    report_new_code(process, IT_RECORD_NEW_CODE, 0);
+  if (process && changing != RT_ADD) {
+    report_new_code(process, IT_RECORD_NEW_CODE, changing == RT_DELETE ? IT_UNLOADING : 0);
   }
 }
 

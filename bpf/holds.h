@@ -3,7 +3,15 @@
 
 #include "common.h"
 
-enum { SIGSTOP = 19, SIGTSTP = 20, SIG_IGN = 1, PIDTYPE_PGID = 2, PIDTYPE_SID = 3 };
+enum { SIGCHLD = 17, SIGSTOP = 19, SIGTSTP = 20, SIG_IGN = 1, SA_NOCLDSTOP = 1 };
+enum { PIDTYPE_PGID = 2, PIDTYPE_SID = 3 };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, IT_MAX_PROCESSES);
+  __type(key, struct it_hold);
+  __type(value, __u8);
+} holds SEC(".maps");
 
 // The process group that COMMAND started in, which is the tracer's.
 __u64 first_group = 0;
@@ -18,23 +26,44 @@ static __always_inline bool group_survives_stops(struct task_struct* task) {
   return group == first_group || group == (__u64)BPF_CORE_READ(task, signal, pids[PIDTYPE_SID]);
 }
 
-// These stop themselves when a child stops, and nothing would continue them.
-static __always_inline bool relays_stops(struct task_struct* task) {
-  char name[16] = {};
-  BPF_CORE_READ_STR_INTO(&name, task, group_leader, comm);
-#define IS_NAMED(text) (bpf_strncmp(name, sizeof(name), text) == 0)
-  return IS_NAMED("su") || IS_NAMED("sudo") || IS_NAMED("runuser") || IS_NAMED("nsenter") ||
-         IS_NAMED("script") || IS_NAMED("doas");
-#undef IS_NAMED
-}
+#define IS_NAMED(text) (bpf_strncmp(program, sizeof(program), text) == 0)
+#define SIGNAL_ACTION(number, field) ((__u64)BPF_CORE_READ(parent, sighand, action[(number) - 1].sa.field))
 
-// A parent that does job control would take a hold for Ctrl-Z, so its children are not held.
-static __always_inline bool may_hold(struct task_struct* task, struct task_struct* parent) {
-  if (!config.hold || !group_survives_stops(task) || relays_stops(parent)) {
+// A parent learns when its child stops, and must not be led to act on a hold.
+static __always_inline bool overlooks_stops(struct task_struct* parent) {
+  char program[16] = {};
+  bpf_probe_read_kernel_str(program, sizeof(program),
+                            BPF_CORE_READ(parent, mm, exe_file, f_path.dentry, d_name.name));
+  // These stop themselves when a child stops, and nothing would continue them.
+  if (IS_NAMED("su") || IS_NAMED("sudo") || IS_NAMED("runuser") || IS_NAMED("nsenter") ||
+      IS_NAMED("script") || IS_NAMED("doas")) {
     return false;
   }
-  const __u64 handler = (__u64)BPF_CORE_READ(parent, sighand, action[SIGTSTP - 1].sa.sa_handler);
-  return handler == 0 || (handler == SIG_IGN && config.stop_key_ignored);
+  // Whoever does job control would take it for Ctrl-Z.
+  const __u64 on_stop_key = SIGNAL_ACTION(SIGTSTP, sa_handler);
+  if (on_stop_key > SIG_IGN || (on_stop_key == SIG_IGN && !config.stop_key_ignored)) {
+    return false;
+  }
+  // Many handlers take any SIGCHLD for an exit, and would block in wait(). Those of shells do not.
+  return SIGNAL_ACTION(SIGCHLD, sa_handler) <= SIG_IGN || (SIGNAL_ACTION(SIGCHLD, sa_flags) & SA_NOCLDSTOP) ||
+         IS_NAMED("dash") || IS_NAMED("bash") || IS_NAMED("sh");
+}
+
+static __always_inline bool may_hold(struct task_struct* task, struct task_struct* parent) {
+  return config.hold && group_survives_stops(task) && overlooks_stops(parent);
+}
+
+static __always_inline bool hold_current(const struct it_header* header) {
+  const struct it_hold hold = {.time_ns = header->time_ns, .pid = header->pid};
+  const __u8 present = 1;
+  if (bpf_map_update_elem(&holds, &hold, &present, BPF_ANY) != 0) {
+    return false;
+  }
+  if (bpf_send_signal_thread(SIGSTOP) != 0) {
+    bpf_map_delete_elem(&holds, &hold);
+    return false;
+  }
+  return true;
 }
 
 static __always_inline struct it_header* reserve_process_record(__u16 kind) {
@@ -57,11 +86,9 @@ static __always_inline void report_new_code(struct it_process* process, __u16 ki
   }
   header->flags = flags;
   struct task_struct* task = current_task();
-  if (!process->opted_out && may_hold(task, BPF_CORE_READ(task, real_parent))) {
-    process->ever_held = 1;
-    if (bpf_send_signal_thread(SIGSTOP) == 0) {
-      header->flags |= IT_HELD;
-    }
+  const bool wanted = !process->opted_out && !(flags & IT_UNLOADING);
+  if (wanted && may_hold(task, BPF_CORE_READ(task, real_parent)) && hold_current(header)) {
+    header->flags |= IT_HELD;
   }
   bpf_ringbuf_submit(header, BPF_RB_FORCE_WAKEUP);
 }

@@ -40,11 +40,13 @@ typedef struct {
 
 struct signal_struct {
   atomic_t live;
+  unsigned int flags;
   struct pid* pids[4];
 };
 
 struct sigaction {
   void (*sa_handler)(int);
+  unsigned long sa_flags;
 };
 
 struct k_sigaction {
@@ -55,12 +57,40 @@ struct sighand_struct {
   struct k_sigaction action[64];
 };
 
+struct inode {
+  unsigned long i_ino;
+};
+
+struct qstr {
+  const unsigned char* name;
+};
+
+struct dentry {
+  struct qstr d_name;
+  struct inode* d_inode;
+};
+
+struct path {
+  struct dentry* dentry;
+};
+
+struct file {
+  struct path f_path;
+};
+
+struct fs_struct {
+  struct path pwd;
+};
+
+struct mm_struct {
+  struct file* exe_file;
+};
+
 struct task_struct {
   int pid;
   int tgid;
-  char comm[16];
   struct mm_struct* mm;
-  struct completion* vfork_done;
+  struct fs_struct* fs;
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;

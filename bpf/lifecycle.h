@@ -92,6 +92,8 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   struct it_header* header =
       reserve_process_record(last_thread ? IT_RECORD_PROCESS_EXIT : IT_RECORD_THREAD_EXIT);
   if (header) {
+    enum { SIGNAL_GROUP_EXIT = 4 };
+    header->flags = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT ? IT_GROUP_EXIT : 0;
     const struct saved_registers* regs = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
     bpf_probe_read_kernel(&header->sp, sizeof(header->sp), &regs->sp);
     bpf_ringbuf_submit(header, last_thread ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

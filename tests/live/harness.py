@@ -114,6 +114,13 @@ class Child:
         self.process.stdin.close()
         return self.wait()
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: process_state(self.pid) == "T")
+        yield
+        self.process.send_signal(signal.SIGCONT)
+
     def kill_group(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)

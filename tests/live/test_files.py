@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import SUBJECT, SUBJECT_DRIVER, TARGETS, probes, run
+from harness import INFERTRACE, SUBJECT, SUBJECT_DRIVER, TARGETS, Child, json_lines, probes, run
 
 
 def calls_seen(driver, trace, glob, function, library="libsubject*"):
@@ -157,3 +157,41 @@ def test_a_truncated_file_gets_one_message(tmp_path, kept):
     result = run("list", tmp_path / "cut.so")
     assert (result.returncode, result.stdout) == (1, "")
     assert "truncated" in result.stderr and "fix:" in result.stderr
+
+
+def test_a_library_that_is_unloaded_and_rewritten_in_place_gets_new_probes(own, tmp_path):
+    library = copy_subject(tmp_path)
+    output = tmp_path / "out.json"
+    driver = own(
+        Child([INFERTRACE, "-f", "json", "-o", output, *probes("plain", "quick"), "--", SUBJECT_DRIVER])
+    )
+    driver.next_line()
+    for build in ("libsubject.so", "libsubject_lld.so"):
+        shutil.copyfile(TARGETS / build, library)
+        driver.ask("open", library)
+        assert [driver.ask(f"call {name} 5 1 0")["checksum"] for name in ("plain", "quick")] == [20, 20]
+        driver.ask("close")
+    assert driver.end() == 0
+    summary = json_lines(output.read_text())[-1]
+    assert (sum(only_count(summary)), summary["warnings"]) == (20, [])
+
+
+def test_touching_a_library_does_not_probe_it_twice(start, trace, tmp_path):
+    driver = start(SUBJECT_DRIVER)
+    driver.ask("open", copy_subject(tmp_path))
+    tracer = trace("-p", driver.pid, *probes("spin", library="libcallee"))
+    os.utime(tmp_path / "libcallee.so", (1, 1))
+    driver.ask("open", shutil.copy(SUBJECT, tmp_path / "another.so"))
+    tracer.await_gaps(1)
+    driver.ask("call plain 5 1 0")
+    summary = tracer.stop()
+    assert (only_count(summary), summary["lost"]["events"]) == ([5], 0)
+
+
+def test_a_library_that_came_and_went_unseen_is_a_gap(start, trace):
+    driver = start(SUBJECT_DRIVER)
+    tracer = trace("-p", driver.pid, *probes("plain"))
+    with tracer.paused():
+        for command in (f"open {SUBJECT}", "call plain 5 1 0", "close"):
+            driver.ask(command)
+    assert "probe_gap" in tracer.stop().warning_codes

@@ -160,3 +160,16 @@ def test_generic_and_equal_file_names_stay_apart(start, trace, tmp_path):
     assert rows == set(
         zip([paths[0], "net.onnx", "net.onnx"], [str(tmp_path / path) for path in paths], strict=True)
     )
+
+
+def test_one_relative_path_in_two_directories_is_two_models(start, trace, tmp_path):
+    server = start(*ort_command("wheel-1.20.1"))
+    server.ask("load warm path", write_mlp(tmp_path / "warm.onnx", width=4, layers=1))
+    tracer = trace("-p", server.pid)
+    with tracer.paused():
+        for count, folder in enumerate("ab", 1):
+            server.ask("cd", write_mlp(tmp_path / folder / "net.onnx", width=4, layers=1).parent)
+            server.ask("load a path net.onnx")
+            server.ask(f"run a plain {count} 1 4 1")
+    rows = {row["model_path"]: row["inferences"] for row in tracer.stop()["models"]}
+    assert rows == {"net.onnx": 1, str(tmp_path / "b" / "net.onnx"): 2}

@@ -117,6 +117,16 @@ def test_a_process_whose_main_thread_has_exited_is_traced(subject, trace):
     assert tracer.stop().function("quick")["calls"] == 10
 
 
+def test_probes_move_on_when_the_thread_they_depend_on_exits(subject, trace):
+    tracer = trace("-p", subject.pid, *probes("quick"))
+    for exits in (1, 2):
+        subject.ask("end_main_thread")
+        tracer.await_gaps(exits)
+        subject.ask("call quick 5 1 2")
+    summary = tracer.stop()
+    assert (summary.function("quick")["calls"], summary["lost"]["events"]) == (20, 0)
+
+
 def test_an_exec_from_another_thread_is_followed(subject, trace):
     tracer = trace("-p", subject.pid, "--by", "model", *probes("quick"))
     subject.ask("call quick 5 1 0")

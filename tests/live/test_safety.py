@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -87,6 +88,27 @@ def test_sigkill_during_a_hold_lets_the_process_go_on(own, depth):
     assert collect()[1]["checksum"] == 12
 
 
+def test_a_parent_that_waits_in_its_sigchld_handler_is_not_misled():
+    script = """if True:
+        import os, signal, time
+        signal.signal(signal.SIGCHLD, lambda *_: print("SIGCHLD", os.wait()[1], flush=True))
+        if os.fork() == 0:
+            time.sleep(0.6)
+            os._exit(0)
+        time.sleep(0.2)
+        print("parent goes on", flush=True)
+        time.sleep(1.5)
+    """
+    assert run("-o", "/dev/null", "--", sys.executable, "-c", script).stdout == "parent goes on\nSIGCHLD 0\n"
+
+
+def test_a_process_that_stopped_itself_stays_stopped_after_the_trace(trace):
+    tracer = trace("-d", "1s", "--", "sh", "-c", "kill -STOP $$")
+    guardian, command = children_of(tracer.pid)
+    wait_until(lambda: process_state(guardian) in (None, "Z"))
+    assert process_state(command) == "T"
+
+
 def test_a_target_with_a_seccomp_allow_list_survives(subject, trace):
     script = [f"call {name} 5 20 0" for name in ("plain", "catches", "tail_to_library")]
     expected = results(subject, script)()
@@ -108,9 +130,8 @@ def test_thousands_of_probes_are_counted_and_removed(subject, trace):
 
 def test_calls_that_overflow_the_ring_are_counted_as_lost(subject, trace):
     tracer = trace("-p", subject.pid, *probes("quick"))
-    tracer.process.send_signal(signal.SIGSTOP)
-    own = subject.ask("call quick 125000 1 2")
-    tracer.process.send_signal(signal.SIGCONT)
+    with tracer.paused():
+        own = subject.ask("call quick 125000 1 2")
     summary = tracer.stop()
     lost = summary["lost"]["by_cause"]["ring_full"]
     assert lost > 0

@@ -120,7 +120,7 @@ def fork(workers, delay, *command):
 
 
 def execute(words):
-    tally = {"load": load, "run": run, "release": release, "fork": fork}[words[0]](*words[1:])
+    tally = {"load": load, "run": run, "release": release, "fork": fork, "cd": os.chdir}[words[0]](*words[1:])
     return dict.fromkeys(["calls", "errors", "items", "sum_ns", "checksum"], 0) | dict(tally or {})
 
 

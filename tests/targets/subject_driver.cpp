@@ -1,5 +1,6 @@
 // Calls the functions of subject.cpp. It is linked at a fixed address, so its own code is a test too.
-//   open PATH | call NAME COUNT ARGUMENT THREADS | sandbox | map PATH | end_main_thread | exec_from_thread
+//   open PATH | close | call NAME COUNT ARGUMENT THREADS | sandbox | map PATH | end_main_thread |
+//   exec_from_thread
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -85,12 +86,14 @@ void end_main_thread(Words& /*words*/, Tally& /*tally*/) {
 }
 
 const Commands& commands() {
-  static const Commands kCommands = {{"open", open_library},
-                                     {"call", call},
-                                     {"sandbox", sandbox},
-                                     {"map", map_oddities},
-                                     {"exec_from_thread", exec_from_thread},
-                                     {"end_main_thread", end_main_thread}};
+  static const Commands kCommands = {
+      {"open", open_library},
+      {"close", [](Words& /*words*/, Tally& /*tally*/) { ::dlclose(library); }},
+      {"call", call},
+      {"sandbox", sandbox},
+      {"map", map_oddities},
+      {"exec_from_thread", exec_from_thread},
+      {"end_main_thread", end_main_thread}};
   return kCommands;
 }
 

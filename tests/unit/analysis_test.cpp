@@ -47,7 +47,7 @@ class Analysis : public testing::Test, public Reporter {
   void begin(SpanBegin span) {
     span.process = std::max<ProcessId>(span.process, 1);
     span.name = 1;
-    span.model = span.kind == SpanKind::Custom ? 0 : 1;
+    span.model = span.kind == SpanKind::Custom ? 0 : std::max<ModelId>(span.model, 1);
     analyzer->accept(span);
   }
   void infer(const SpanBegin& span, std::int64_t duration_ns, Outcome outcome = Outcome::Ok) {
@@ -85,6 +85,26 @@ TEST_F(Analysis, AWrapperTakesItsInnerLayersBatchThroughACustomFunction) {
   EXPECT_EQ(stats.calls, 1U);
   EXPECT_EQ(stats.latency_ns.sum(), 30);
   EXPECT_EQ(stats.known_items(), 8);
+}
+
+TEST_F(Analysis, AnotherModelRunFromInsideOneIsCounted) {
+  start(GroupBy::Process);
+  analyzer->accept(ModelDefined{2, "runtime", "inner", "/inner", ModelSource::Load});
+  begin({.id = 1, .batch = 1});
+  infer({.id = 2, .parent = 1, .model = 2, .batch = 1}, 10);
+  analyzer->accept(SpanEnd{1, 30});
+  ASSERT_EQ(finish().models.size(), 2U);
+  EXPECT_EQ(result.models[1].stats.calls, 1U);
+}
+
+TEST_F(Analysis, CallsUnderOneThatNeverEndsAreReported) {
+  start(GroupBy::Process);
+  begin({.id = 1});
+  infer({.id = 2, .parent = 1}, 10);
+  infer({.id = 3, .parent = 1}, 10);
+  EXPECT_EQ(finish().warnings.at(0).code, "inside_open_call");
+  analyzer->accept(SpanDropped{1});
+  EXPECT_EQ(finish().lost.at(LossCause::Unfinished), 3U);
 }
 
 TEST_F(Analysis, OneUnknownBatchMakesTheItemCountUnknown) {

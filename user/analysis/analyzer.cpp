@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/caveats.h"
+#include "base/text.h"
 
 namespace infertrace {
 namespace {
@@ -35,8 +36,8 @@ void Analyzer::on(const SpanEnd& event) {
 }
 
 void Analyzer::on(const SpanDropped& event) {
-  if (open_.drop(event.id)) {
-    ++lost_[LossCause::Unfinished];
+  if (const std::uint64_t lost = open_.drop(event.id); lost > 0) {
+    lost_[LossCause::Unfinished] += lost;
   }
 }
 
@@ -86,6 +87,12 @@ Summary Analyzer::summarize(const Control& control) const {
   }
   summary.warnings = caveats(summary, probed_);
   summary.warnings.insert(summary.warnings.end(), warnings_.begin(), warnings_.end());
+  if (const std::uint64_t doubtful = open_.doubtful_calls(); doubtful > 0) {
+    summary.warnings.push_back(
+        {"inside_open_call", counted(doubtful, "call") +
+                                 " ran inside an inference that has not ended, and count as "
+                                 "part of it"});
+  }
   if (table.overflowed()) {
     summary.warnings.push_back({"too_many_rows",
                                 "there were too many processes to keep apart; the later ones "

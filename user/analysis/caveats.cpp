@@ -78,7 +78,7 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
   if (const GapTotals& gaps = summary.gaps; gaps.count > 0) {
     warnings.push_back(
         {"probe_gap", fmt::format("a new library or child process ran before it was probed ({}, "
-                                  "the longest {}); calls that began then are missing",
+                                  "the longest {}); any calls that began then are missing",
                                   counted(gaps.count, "time"), format_duration(gaps.longest_ns))});
   }
   warn_of_rows(
@@ -99,6 +99,10 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
       summary,
       {"model_unnamed", "this is a placeholder; the model came from memory, or its file could not be found"},
       [](const Row& row) { return row.model != nullptr && row.model->source == ModelSource::Placeholder; },
+      warnings);
+  warn_of_rows(
+      summary, {"outcome_unknown", "the result of some calls could not be read, and they count as successes"},
+      [](const Row& row) { return row.timing == Timing::Complete && row.stats.unknown_outcomes > 0; },
       warnings);
   return warnings;
 }

@@ -18,15 +18,23 @@ void OpenCalls::begin(const SpanBegin& span) {
   }
   if (span.kind == SpanKind::Inference) {
     const auto outer = open_.find(open.inference);
-    open.folded = outer != open_.end();
-    if (!open.folded) {
+    open.folded = outer != open_.end() && outer->second.call.begin.model == span.model;
+    if (open.folded) {
+      fold(span, outer->second);
+    } else {
       open.inference = span.id;
-    } else if (SpanBegin& details = outer->second.call.begin; !details.batch && !details.input_shape) {
-      details.batch = span.batch;
-      details.input_shape = span.input_shape;
     }
   }
   open_.emplace(span.id, std::move(open));
+}
+
+void OpenCalls::fold(const SpanBegin& inner, Open& outer) {
+  SpanBegin& details = outer.call.begin;
+  outer.recursions += inner.name == details.name ? 1 : 0;
+  if (!details.batch && !details.input_shape) {
+    details.batch = inner.batch;
+    details.input_shape = inner.input_shape;
+  }
 }
 
 std::optional<Call> OpenCalls::end(const SpanEnd& span) {
@@ -42,9 +50,17 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   return std::move(call);
 }
 
-bool OpenCalls::drop(SpanId span) {
+std::uint64_t OpenCalls::drop(SpanId span) {
   const auto node = open_.extract(span);
-  return node && !node.mapped().folded;
+  return node && !node.mapped().folded ? 1 + node.mapped().recursions : 0;
+}
+
+std::uint64_t OpenCalls::doubtful_calls() const {
+  std::uint64_t count = 0;
+  for (const auto& [id, open] : open_) {
+    count += open.recursions;
+  }
+  return count;
 }
 
 }  // namespace infertrace

@@ -1,5 +1,5 @@
-// Joins the begins and ends of spans into calls. An inference within an inference is a wrapper's inner
-// layer: it lends the outer one its details, and is not a call of its own.
+// Joins the begins and ends of spans into calls. An inference within one of the same model is a wrapper's
+// inner layer: it lends the outer one its details, and is not a call of its own.
 #pragma once
 
 #include <optional>
@@ -18,8 +18,11 @@ class OpenCalls {
 
   void begin(const SpanBegin& span);
   std::optional<Call> end(const SpanEnd& span);
-  // Returns whether that was a call of its own.
-  bool drop(SpanId span);
+  // Returns how many calls are lost with it.
+  std::uint64_t drop(SpanId span);
+  // Calls that were folded into an open call of the same function. If that one was left by longjmp, they
+  // were calls of their own.
+  std::uint64_t doubtful_calls() const;
 
   template <typename Visit>
   void for_each(Visit visit) const {
@@ -35,8 +38,10 @@ class OpenCalls {
     Call call;
     SpanId inference = 0;  // the outermost one that it is, or is in
     bool folded = false;
+    std::uint64_t recursions = 0;
   };
 
+  static void fold(const SpanBegin& inner, Open& outer);
   const ModelDefined* model(ModelId id) const;
 
   std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;

@@ -8,6 +8,7 @@ namespace infertrace {
 
 void Stats::add(const Call& call) {
   const bool failed = call.outcome == Outcome::Error || call.outcome == Outcome::Exception;
+  unknown_outcomes += call.outcome == Outcome::Unknown ? 1 : 0;
   if (call.begin.kind == SpanKind::Load) {
     ++loads;
     load_errors += failed ? 1 : 0;
@@ -36,6 +37,7 @@ void Stats::add(const Call& call) {
 void Stats::merge(const Stats& other) {
   calls += other.calls;
   errors += other.errors;
+  unknown_outcomes += other.unknown_outcomes;
   in_flight += other.in_flight;
   latency_ns.merge(other.latency_ns);
   batched_calls += other.batched_calls;

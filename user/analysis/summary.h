@@ -16,6 +16,7 @@ enum class GroupBy : std::uint8_t { Process, Model, Container, Host };
 struct Stats {
   std::uint64_t calls = 0;  // errors included
   std::uint64_t errors = 0;
+  std::uint64_t unknown_outcomes = 0;
   std::uint64_t in_flight = 0;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
   Histogram latency_ns;

@@ -32,6 +32,10 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
   return wanted;
 }
 
+bool has_moved(const MappedFile& file) {
+  return identify_file(file.open_path) != file.id;
+}
+
 // After an overlay file system copies a library up, its name leads to the copy while the process still runs
 // the original. The kernel accepts probes on the copy, and they never fire.
 bool breakpoint_is_missing(pid_t thread, const MappedFile& file, const Site& site) {
@@ -39,15 +43,17 @@ bool breakpoint_is_missing(pid_t thread, const MappedFile& file, const Site& sit
   const std::uint64_t distance = site.offset - file.offset;
   std::array<std::byte, 1> seen{};
   return distance < file.size && read_memory(thread, file.address + distance, seen) == seen.size() &&
-         seen[0] != kBreakpointStart && identify_file(file.open_path) == file.id;
+         seen[0] != kBreakpointStart && !has_moved(file);
 }
 
 }  // namespace
 
-Result<bool> Attacher::refresh(AttachTarget target, Attachment& attachment) {
+Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment) {
   AddressSpace space(TRY(mapped_code_files(target.thread)));
-  const bool adds_for_user = plan_new_files(space, attachment);
-  attachment.serves_user |= adds_for_user;
+  retire_unmapped(space, attachment);
+  Refreshed result = plan_new_files(space, attachment);
+  attachment.serves_user |= result.adds_for_user;
+  attachment.thread = target.thread;
   SitesByFile chosen = choose_sites(target, wanted_functions(attachment), attachment);
 
   // Whatever can end a call is armed before whatever begins one.
@@ -58,31 +64,67 @@ Result<bool> Attacher::refresh(AttachTarget target, Attachment& attachment) {
     }
   }
   std::ranges::stable_partition(order, [&](const MappedFile* file) {
-    return std::ranges::none_of(attachment.plans.at(file->id)->functions, &FunctionPlan::serves_user);
+    const auto plan = attachment.plans.find(file->id);
+    return plan == attachment.plans.end() ||
+           std::ranges::none_of(plan->second->functions, &FunctionPlan::serves_user);
   });
   for (const MappedFile* file : order) {
     const auto attached = attach_file(target, *file, std::move(chosen[file->id]), attachment);
-    if (!attached && identify_file(file->open_path) == file->id) {
+    if (!attached && has_moved(*file)) {
+      result.incomplete = true;
+    } else if (!attached) {
       sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}",
                                                         file->path, target.pid, attached.error().message)});
     }
   }
-  return adds_for_user;
+  return result;
 }
 
-bool Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) {
-  std::erase_if(attachment.plans, [&](const auto& entry) { return space.find(entry.first) == nullptr; });
-  bool adds_for_user = false;
+// A link is to an inode. Were the file rewritten and loaded again, the kernel would put the old probes into
+// the middle of the new instructions, so the links of an unloaded library are gone before this returns.
+// After an exec that is not worth the wait.
+void Attacher::retire_unmapped(const AddressSpace& space, Attachment& attachment) {
+  const auto unmapped = [&](const auto& entry) { return space.find(entry.first) == nullptr; };
+  bool must_wait = false;
+  for (auto& entry : attachment.probes) {
+    if (unmapped(entry)) {
+      must_wait |= attachment.plans.contains(entry.first);
+      attachment.closing_inodes.insert(entry.first.inode);
+      retire(entry.second);
+    }
+  }
+  std::erase_if(attachment.probes, unmapped);
+  std::erase_if(attachment.plans, unmapped);
+  must_wait |= std::ranges::any_of(space.files(), [&](const MappedFile& file) {
+    return attachment.closing_inodes.contains(file.id.inode);
+  });
+  if (must_wait) {
+    closer_.finish();
+    attachment.closing_inodes.clear();
+  }
+}
+
+void Attacher::retire(FileProbes& probes) {
+  perf_links_ -= probes.perf_links;
+  closer_.close_later(std::move(probes.links));
+}
+
+Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) {
+  Refreshed result;
   for (const MappedFile& file : space.files()) {
     if (attachment.plans.contains(file.id)) {
       continue;
     }
     const auto plan = planner_.plan(space, file);
+    if (plan->error && has_moved(file)) {
+      result.incomplete = true;
+      continue;
+    }
     attachment.plans.emplace(file.id, plan);
     report_plan(file, *plan, sink_);
-    adds_for_user |= std::ranges::any_of(plan->functions, &FunctionPlan::serves_user);
+    result.adds_for_user |= std::ranges::any_of(plan->functions, &FunctionPlan::serves_user);
   }
-  return adds_for_user;
+  return result;
 }
 
 // A function gets all of its sites or none, so that no call begins whose end cannot be seen.
@@ -96,7 +138,9 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   for (const FunctionPlan* function : functions) {
     std::vector<ActiveSite> sites = sites_.add(*function);
     const bool table_full = sites.empty();
-    std::erase_if(sites, [&](const ActiveSite& site) { return attachment.sites.contains(site.id); });
+    std::erase_if(sites, [&](const ActiveSite& site) {
+      return attachment.probes[site.site.file].sites.contains(site.id);
+    });
     const std::size_t limit = function->custom_name.empty() ? kMaxPerfLinks : kMaxPerfLinksWithCustom;
     if (table_full || (by_perf && !sites.empty() && perf_links_ + added.size() + sites.size() > limit)) {
       ++left_out;
@@ -123,10 +167,11 @@ Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std:
                                Attachment& attachment) {
   const Fd opened = TRY(open_mapped_file(file));
   std::ranges::stable_partition(sites, [](const ActiveSite& each) { return !each.is_entry; });
+  FileProbes& probes = attachment.probes[file.id];
   std::vector<ProbePoint> points;
   for (const ActiveSite& each : sites) {
     points.push_back({each.site.offset, each.id});
-    attachment.sites.insert(each.id);
+    probes.sites.insert(each.id);
   }
   const AttachMethod method = method_for(target);
   const int program = tracer_.site_program(method);
@@ -138,9 +183,9 @@ Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std:
     if (!link) {
       return fail("the kernel refused a probe: " + errno_text());
     }
-    attachment.links.push_back(std::move(link));
+    probes.links.push_back(std::move(link));
     if (method == AttachMethod::PerfEvent) {
-      ++attachment.perf_links;
+      ++probes.perf_links;
       ++perf_links_;
     }
   }
@@ -158,8 +203,9 @@ AttachMethod Attacher::method_for(AttachTarget target) const {
 }
 
 void Attacher::detach(Attachment& attachment) {
-  perf_links_ -= attachment.perf_links;
-  closer_.close_later(std::move(attachment.links));
+  for (auto& [file, probes] : attachment.probes) {
+    retire(probes);
+  }
   attachment = {};
 }
 

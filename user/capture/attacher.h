@@ -15,13 +15,24 @@
 
 namespace infertrace {
 
-// The probes of one process.
-struct Attachment {
+// The probes of one process in one file.
+struct FileProbes {
   std::vector<Fd> links;
   std::size_t perf_links = 0;
   std::set<SiteId> sites;
+};
+
+struct Attachment {
+  std::map<FileId, FileProbes> probes;
   std::map<FileId, std::shared_ptr<const FilePlan>> plans;  // of the files mapped since the last exec
+  std::set<std::uint64_t> closing_inodes;                   // of files whose links may not be gone yet
+  pid_t thread = 0;                                         // the one that the links depend on
   bool serves_user = false;                                 // it has more than helpers
+};
+
+struct Refreshed {
+  bool adds_for_user = false;
+  bool incomplete = false;  // the process changed its mappings meanwhile
 };
 
 struct AttachTarget {
@@ -34,8 +45,8 @@ class Attacher {
   Attacher(BpfTracer& tracer, SiteTable& sites, Planner& planner, EventSink& sink)
       : tracer_(tracer), sites_(sites), planner_(planner), sink_(sink) {}
 
-  // Probes the files that are new to `attachment`. Returns true if one of them serves the user.
-  Result<bool> refresh(AttachTarget target, Attachment& attachment);
+  // Probes the files that are new to `attachment`, and lets go of those that are no longer mapped.
+  Result<Refreshed> refresh(AttachTarget target, Attachment& attachment);
 
   void detach(Attachment& attachment);
   LinkCloser& closer() { return closer_; }
@@ -43,7 +54,9 @@ class Attacher {
  private:
   using SitesByFile = std::map<FileId, std::vector<ActiveSite>>;
 
-  bool plan_new_files(AddressSpace& space, Attachment& attachment);
+  void retire_unmapped(const AddressSpace& space, Attachment& attachment);
+  void retire(FileProbes& probes);
+  Refreshed plan_new_files(AddressSpace& space, Attachment& attachment);
   SitesByFile choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
                            Attachment& attachment);
   Result<> attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,

@@ -130,15 +130,25 @@ int BpfTracer::processes_fd() const {
   return bpf_map__fd(skeleton_->maps.processes);
 }
 
+int BpfTracer::holds_fd() const {
+  return bpf_map__fd(skeleton_->maps.holds);
+}
+
+void BpfTracer::release(const it_hold& hold) {
+  ::kill(static_cast<pid_t>(hold.pid), SIGCONT);
+  bpf_map_delete_elem(holds_fd(), &hold);
+}
+
 int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
   auto* tracer = static_cast<BpfTracer*>(self);
   const auto* raw = static_cast<const it_record*>(data);
   Record& record = tracer->drained_->emplace_back();
   record.header = raw->header;
-  if (size >= offsetof(it_record, text)) {
+  if (size >= offsetof(it_record, directory_inode)) {
     record.values = raw->values;
   }
   if (size == sizeof(it_record) && record.field(IT_PATH)) {
+    record.directory_inode = raw->directory_inode;
     record.text.assign(raw->text, ::strnlen(raw->text, sizeof raw->text));
   }
   // An error is the only way to stop libbpf, which would otherwise never return from a flood.

@@ -43,7 +43,9 @@ class BpfTracer {
   bool follow(pid_t pid);
   void unfollow(pid_t pid);
   void mark_opted_out(pid_t pid);
-  int processes_fd() const;
+  // Lets a held process go on.
+  void release(const it_hold& hold);
+  int holds_fd() const;
   // No more forks, execs or exits are reported, and no more processes are held at them.
   void stop_following() { lifecycle_links_.clear(); }
 
@@ -57,6 +59,7 @@ class BpfTracer {
     void operator()(ring_buffer* ring) const;
   };
 
+  int processes_fd() const;
   Result<> attach_lifecycle(TracerOptions options);
   static int copy_record(void* self, void* data, std::size_t size);
 

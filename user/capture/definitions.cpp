@@ -25,8 +25,9 @@ NameId Definitions::name(const std::string& text) {
   return entry->second;
 }
 
-ModelId Definitions::model(const Runtime& runtime, const std::string& path, ModelSource source) {
-  if (const auto known = models_.find({&runtime, path}); known != models_.end()) {
+ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSource source) {
+  const std::string& path = key.path;
+  if (const auto known = models_.find({&runtime, key}); known != models_.end()) {
     return known->second;
   }
   if (last_model_ >= kMaxModels) {
@@ -39,7 +40,7 @@ ModelId Definitions::model(const Runtime& runtime, const std::string& path, Mode
                             "before the trace and its file is not mapped",
                             model_name(path))});
   }
-  return models_[{&runtime, path}] = define({0, runtime.name, model_name(path), path, source});
+  return models_[{&runtime, key}] = define({0, runtime.name, model_name(path), path, source});
 }
 
 ModelId Definitions::new_placeholder(const Runtime& runtime) {

@@ -10,6 +10,13 @@
 
 namespace infertrace {
 
+struct ModelKey {
+  std::string path;
+  std::uint64_t directory_inode = 0;  // tells relative paths apart
+
+  auto operator<=>(const ModelKey&) const = default;
+};
+
 class Definitions {
  public:
   explicit Definitions(EventSink& sink) : sink_(sink) {}
@@ -20,7 +27,7 @@ class Definitions {
   NameId name(const std::string& text);
 
   // One file is one model, however many processes load it and however often.
-  ModelId model(const Runtime& runtime, const std::string& path, ModelSource source);
+  ModelId model(const Runtime& runtime, const ModelKey& key, ModelSource source);
   ModelId new_placeholder(const Runtime& runtime);
 
  private:
@@ -32,7 +39,7 @@ class Definitions {
   ProcessId last_process_ = 0;
   ModelId last_model_ = 0;
   std::unordered_map<const std::string*, NameId> names_;
-  std::map<std::pair<const Runtime*, std::string>, ModelId> models_;
+  std::map<std::pair<const Runtime*, ModelKey>, ModelId> models_;
   std::map<const Runtime*, ModelId> overflow_models_;
   std::map<std::string, unsigned> placeholder_counts_;
 };

@@ -5,36 +5,25 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <thread>
 
 #include "base/files.h"
 #include "bpf/abi.h"
-#include "capture/proc.h"
 
 namespace infertrace {
 namespace {
 
 // A dead tracer's probes take a moment to go, and can hold a process until they have.
-constexpr auto kSweepPause = std::chrono::milliseconds(10);
-constexpr int kQuietSweeps = 50;
+constexpr std::array kSweepPausesMs = {0, 10, 40, 150, 300};
 
-bool continue_held_processes(int map) {
-  bool found = false;
-  pid_t pid = 0;
-  for (const pid_t* previous = nullptr; bpf_map_get_next_key(map, previous, &pid) == 0; previous = &pid) {
-    it_process process{};
-    if (bpf_map_lookup_elem(map, &pid, &process) != 0 || process.ever_held == 0) {
-      continue;
-    }
-    const auto stat = read_stat(live_thread(pid).value_or(pid));
-    if (stat && stat->state == 'T') {
-      ::kill(pid, SIGCONT);
-      found = true;
-    }
+void continue_held_processes(int map) {
+  it_hold hold{};
+  for (const it_hold* previous = nullptr; bpf_map_get_next_key(map, previous, &hold) == 0; previous = &hold) {
+    ::kill(static_cast<pid_t>(hold.pid), SIGCONT);
   }
-  return found;
 }
 
 // Killing the tracer by its name or command line must not take the guardian along.
@@ -76,11 +65,9 @@ pid_t start_anchor() {
   ::close_range(low + 1, high - 1, 0);
   ::close_range(high + 1, ~0U, 0);
   wait_for_close(pipe);
-  // Bounded, because a process that is stopped for a reason of its own may stop again each time.
-  constexpr int kMaxSweeps = 10 * kQuietSweeps;
-  for (int sweep = 0, quiet = 0; quiet < kQuietSweeps && sweep < kMaxSweeps; ++sweep) {
-    quiet = continue_held_processes(map) ? 0 : quiet + 1;
-    std::this_thread::sleep_for(kSweepPause);
+  for (const int pause_ms : kSweepPausesMs) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    continue_held_processes(map);
   }
   if (anchor > 0 && ::kill(anchor, SIGKILL) == 0) {
     ::waitpid(anchor, nullptr, 0);
@@ -90,7 +77,7 @@ pid_t start_anchor() {
 
 }  // namespace
 
-Result<Fd> start_guardian(int processes_map) {
+Result<Fd> start_guardian(int holds_map) {
   Pipe pipe = TRY(make_pipe());
   Pipe started = TRY(make_pipe());
   const pid_t child = ::fork();
@@ -98,7 +85,7 @@ Result<Fd> start_guardian(int processes_map) {
     return fail("cannot start the guardian process: " + errno_text(), "raise the limit on processes");
   }
   if (child == 0) {
-    guard(processes_map, pipe.read_end);
+    guard(holds_map, pipe.read_end);
   }
   // The guardian closes its copy once it is in place.
   started.write_end.reset();

@@ -8,6 +8,6 @@
 namespace infertrace {
 
 // The guardian acts when the returned descriptor closes. Call it before any thread is started.
-Result<Fd> start_guardian(int processes_map);
+Result<Fd> start_guardian(int holds_map);
 
 }  // namespace infertrace

@@ -16,15 +16,15 @@ void LinkCloser::close_later(std::vector<Fd> links) {
 
 void LinkCloser::advance() {
   running_.remove_if([](const std::future<void>& task) {
-    return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    return task.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
   });
   while (!queued_.empty() && running_.size() < kMaxThreads) {
     const std::size_t share = 1 + (queued_.size() / kMaxThreads);
     const auto first = queued_.end() - static_cast<std::ptrdiff_t>(share);
     std::vector<Fd> batch(std::make_move_iterator(first), std::make_move_iterator(queued_.end()));
     queued_.erase(first, queued_.end());
-    running_.push_back(
-        std::async(std::launch::async, [links = std::move(batch)]() mutable { links.clear(); }));
+    // Where no thread can be started the task is deferred, and dropping it closes its links.
+    running_.push_back(std::async([links = std::move(batch)]() mutable { links.clear(); }));
   }
 }
 

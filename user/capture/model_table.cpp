@@ -1,6 +1,8 @@
 #include "capture/model_table.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -14,21 +16,20 @@ namespace {
 // Only a runtime whose releases go unseen gets near this. Its handles are then looked up afresh.
 constexpr std::size_t kMaxHandles = 65536;
 
-std::optional<std::string> working_directory(pid_t pid) {
-  return read_link(fmt::format("/proc/{}/cwd", live_thread(pid).value_or(pid)));
+std::string directory_link(pid_t pid) {
+  return fmt::format("/proc/{}/cwd", live_thread(pid).value_or(pid));
 }
 
 }  // namespace
 
 ModelTable::ModelTable(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale)
-    : pid_(pid),
-      definitions_(definitions),
-      is_stale_(is_stale),
-      last_directory_(working_directory(pid).value_or("")) {}
+    : pid_(pid), definitions_(definitions), is_stale_(is_stale) {
+  update_directory();
+}
 
 void ModelTable::inherit(const ModelTable& parent) {
   models_ = parent.models_;
-  last_directory_ = parent.last_directory_;
+  directory_ = parent.directory_;
   command_line_used_ = parent.command_line_used_;
 }
 
@@ -75,7 +76,11 @@ ModelId ModelTable::read_from_target(Handle handle) {
       source = ModelSource::CommandLine;
     }
     if (path && !is_stale_(pid_, handle)) {
-      const ModelId model = from_path(*handle.runtime, *path, source);
+      update_directory();
+      struct stat status{};
+      const bool is_there =
+          path->starts_with('/') || ::lstat((directory_link(pid_) + "/" + *path).c_str(), &status) == 0;
+      const ModelId model = definitions_.model(*handle.runtime, {is_there ? absolute(*path) : *path}, source);
       // The one file on the command line can name only one model.
       command_line_used_ |= source != ModelSource::Memory;
       return model;
@@ -84,12 +89,26 @@ ModelId ModelTable::read_from_target(Handle handle) {
   return 0;
 }
 
-ModelId ModelTable::from_path(const Runtime& runtime, const std::string& path, ModelSource source) {
-  if (!path.starts_with('/')) {
-    last_directory_ = working_directory(pid_).value_or(last_directory_);
+ModelId ModelTable::from_load(const Runtime& runtime, const std::string& path,
+                              std::uint64_t directory_inode) {
+  const auto is_known = [&] { return path.starts_with('/') || directory_.inode == directory_inode; };
+  if (!is_known()) {
+    update_directory();
   }
-  return definitions_.model(runtime, (std::filesystem::path(last_directory_) / path).lexically_normal(),
-                            source);
+  return definitions_.model(runtime, is_known() ? ModelKey{absolute(path)} : ModelKey{path, directory_inode},
+                            ModelSource::Load);
+}
+
+void ModelTable::update_directory() {
+  const Fd directory(::open(directory_link(pid_).c_str(), O_PATH | O_CLOEXEC));
+  struct stat status{};
+  if (directory && ::fstat(directory.get(), &status) == 0) {
+    directory_ = {read_link(directory.self_path()).value_or(""), status.st_ino};
+  }
+}
+
+std::string ModelTable::absolute(const std::string& path) const {
+  return (std::filesystem::path(directory_.path) / path).lexically_normal();
 }
 
 }  // namespace infertrace

@@ -35,16 +35,24 @@ class ModelTable {
   ModelId resolve(Handle handle, std::uint64_t owner);
   // Does not bind; 0 if the memory gives no name.
   ModelId read_from_target(Handle handle);
-  ModelId from_path(const Runtime& runtime, const std::string& path, ModelSource source);
+  // A relative path stays relative if the process has left the directory that it was given in.
+  ModelId from_load(const Runtime& runtime, const std::string& path, std::uint64_t directory_inode);
 
  private:
+  struct Directory {
+    std::string path;
+    std::uint64_t inode = 0;
+  };
+
   ModelId find_or_name(Handle handle);
+  void update_directory();
+  std::string absolute(const std::string& path) const;
 
   pid_t pid_;
   Definitions& definitions_;
   const StalenessCheck& is_stale_;
   std::map<Handle, ModelId> models_;
-  std::string last_directory_;
+  Directory directory_;  // kept for when the process has exited
   bool command_line_used_ = false;
 };
 

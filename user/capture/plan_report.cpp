@@ -27,8 +27,7 @@ void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) 
         fmt::format("calls to {} in {} are not seen: {}{}", first->name, name, first->reason,
                     others > 0 ? fmt::format(". `infertrace list` shows {} more like it", others) : "")});
   }
-  // A file that vanished was unmapped, or its process has exited.
-  if (plan.error && identify_file(file.open_path)) {
+  if (plan.error) {
     sink.accept(Warning{"file_unreadable", plan.error->message + "; nothing in it is probed"});
   }
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/clock.h"
 #include "capture/proc.h"
@@ -67,6 +66,13 @@ void ProcessTracker::handle(const it_header& record) {
     forked(record);
   } else if (record.kind == IT_RECORD_PROCESS_EXIT) {
     ended(pid, record.time_ns);
+  } else if (record.kind == IT_RECORD_THREAD_EXIT) {
+    thread_ended(record);
+  } else if ((record.flags & IT_UNLOADING) != 0) {
+    // Code that was loaded since the last look may be gone by the next.
+    if (const auto known = processes_.find(pid); known != processes_.end()) {
+      close_gaps(pid, known->second, record.time_ns);
+    }
   } else {
     // Even a process whose fork went unreported must be let go if it is held.
     changed(record, processes_[pid]);
@@ -86,7 +92,6 @@ void ProcessTracker::forked(const it_header& record) {
   }
   // A child that is to be held reports again when it has stopped.
   if ((record.flags & IT_HELD) == 0) {
-    entry->second.changed_ns = record.time_ns;
     stale_.insert(pid);
   }
 }
@@ -94,7 +99,7 @@ void ProcessTracker::forked(const it_header& record) {
 void ProcessTracker::changed(const it_header& record, Process& process) {
   const auto pid = static_cast<pid_t>(record.pid);
   const bool held = (record.flags & IT_HELD) != 0;
-  if (held && !process.changed_ns) {
+  if (held && !stale_.contains(pid)) {
     process.forked_probed_ns.reset();
   }
   if (record.kind == IT_RECORD_EXEC) {
@@ -105,28 +110,58 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
     process.attachment.plans.clear();
   }
   if ((record.flags & IT_NEW_LEADER) != 0) {
-    // The old links no longer place breakpoints, but would fire on those of the new ones.
-    attacher_.detach(process.attachment);
-    attacher_.closer().finish();
+    start_afresh(process);
   }
-  process.held |= held;
-  if (!held && !process.changed_ns) {
+  if (held) {
+    process.holds.push_back({record.time_ns, record.pid});
+  } else if (!process.changed_ns) {
     process.changed_ns = record.time_ns;
   }
   stale_.insert(pid);
 }
 
+void ProcessTracker::thread_ended(const it_header& record) {
+  const auto known = processes_.find(static_cast<pid_t>(record.pid));
+  if (known != processes_.end() && known->second.attachment.thread == static_cast<pid_t>(record.tid) &&
+      (record.flags & IT_GROUP_EXIT) == 0) {
+    known->second.lost_thread = true;
+    known->second.changed_ns = known->second.changed_ns.value_or(record.time_ns);
+    stale_.insert(known->first);
+  }
+}
+
+// Links whose thread is gone place no more breakpoints, but would fire on those of the new ones.
+void ProcessTracker::start_afresh(Process& process) {
+  attacher_.detach(process.attachment);
+  attacher_.closer().finish();
+  process.lost_thread = false;
+}
+
+void ProcessTracker::release(Process& process) {
+  for (const it_hold& hold : std::exchange(process.holds, {})) {
+    tracer_.release(hold);
+  }
+}
+
 void ProcessTracker::ended(pid_t pid, std::int64_t time_ns) {
   if (auto node = processes_.extract(pid)) {
-    close_fork_gap(pid, node.mapped(), time_ns);
+    close_gaps(pid, node.mapped(), time_ns);
     attacher_.detach(node.mapped().attachment);
+    release(node.mapped());
     stale_.erase(pid);
   }
 }
 
-void ProcessTracker::close_fork_gap(pid_t pid, Process& process, std::int64_t time_ns) {
-  if (const auto start_ns = std::exchange(process.forked_probed_ns, std::nullopt)) {
-    sink_.accept(Gap{pid, GapReason::Fork, *start_ns, time_ns});
+void ProcessTracker::close_gaps(pid_t pid, Process& process, std::int64_t time_ns) {
+  const auto forked_ns = std::exchange(process.forked_probed_ns, std::nullopt);
+  const auto changed_ns = std::exchange(process.changed_ns, std::nullopt);
+  if (process.opted_out) {
+    return;
+  }
+  if (forked_ns) {
+    sink_.accept(Gap{pid, GapReason::Fork, *forked_ns, time_ns});
+  } else if (changed_ns) {
+    sink_.accept(Gap{pid, GapReason::NewCode, *changed_ns, time_ns});
   }
 }
 
@@ -136,9 +171,7 @@ void ProcessTracker::settle() {
     if (const auto refreshed = refresh(pid, process); !refreshed) {
       sink_.accept(Warning{"attach_failed", refreshed.error().message});
     }
-    if (std::exchange(process.held, false)) {
-      ::kill(pid, SIGCONT);
-    }
+    release(process);
   }
   attacher_.closer().advance();
 }
@@ -148,24 +181,28 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   if (!thread || check_opt_out({pid, *thread}, process)) {
     return {};
   }
-  const auto added = attacher_.refresh({pid, *thread}, process.attachment);
-  if (!added) {
-    return live_thread(pid) ? fail(added.error()) : Result<>();
+  if (process.lost_thread) {
+    start_afresh(process);
   }
-  if (*thread != pid) {
-    sink_.accept(
-        Warning{"main_thread_gone", fmt::format("the main thread of process {} has exited; libraries "
-                                                "that it loads after thread {} ends are not probed",
-                                                pid, *thread)});
+  constexpr int kMaxAttempts = 3;
+  Refreshed total{.incomplete = true};
+  for (int attempt = 0; attempt < kMaxAttempts && total.incomplete; ++attempt) {
+    const auto refreshed = attacher_.refresh({pid, *thread}, process.attachment);
+    if (!refreshed) {
+      return live_thread(pid) ? fail(refreshed.error()) : Result<>();
+    }
+    total = {total.adds_for_user || refreshed->adds_for_user, refreshed->incomplete};
   }
-  const auto changed_ns = std::exchange(process.changed_ns, std::nullopt);
-  if (!process.attachment.serves_user && !process.attachment.plans.empty()) {
-    process.forked_probed_ns.reset();
-  } else if (process.forked_probed_ns) {
-    close_fork_gap(pid, process, monotonic_ns());
-  } else if (*added && changed_ns) {
-    sink_.accept(Gap{pid, GapReason::NewCode, *changed_ns, monotonic_ns()});
+  // A process with no files at all is exiting, and what it had can no longer be told.
+  if (!total.incomplete && !process.attachment.plans.empty()) {
+    if (!total.adds_for_user) {
+      process.changed_ns.reset();
+    }
+    if (!process.attachment.serves_user) {
+      process.forked_probed_ns.reset();
+    }
   }
+  close_gaps(pid, process, monotonic_ns());
   return {};
 }
 
@@ -175,7 +212,6 @@ bool ProcessTracker::check_opt_out(AttachTarget target, Process& process) {
     if (process.opted_out) {
       tracer_.mark_opted_out(target.pid);
       attacher_.detach(process.attachment);
-      process.forked_probed_ns.reset();
       const auto stat = read_stat(target.pid);
       sink_.accept(
           Warning{"opted_out", fmt::format("a process ({}) is not traced: INFERTRACE_DISABLE is set in "
@@ -203,11 +239,9 @@ std::vector<pid_t> ProcessTracker::resynchronize() {
 
 void ProcessTracker::release_all() {
   for (auto& [pid, process] : processes_) {
-    close_fork_gap(pid, process, monotonic_ns());
+    close_gaps(pid, process, monotonic_ns());
     attacher_.detach(process.attachment);
-    if (std::exchange(process.held, false)) {
-      ::kill(pid, SIGCONT);
-    }
+    release(process);
   }
   stale_.clear();
   attacher_.closer().advance();
@@ -215,7 +249,7 @@ void ProcessTracker::release_all() {
 
 bool ProcessTracker::observes(pid_t pid) const {
   const auto found = processes_.find(pid);
-  return found != processes_.end() && !found->second.attachment.links.empty();
+  return found != processes_.end() && !found->second.attachment.probes.empty();
 }
 
 }  // namespace infertrace

@@ -24,7 +24,8 @@ class ProcessTracker {
   // Follows a child that has yet to exec.
   void add_unstarted(pid_t pid);
 
-  // Takes note of a fork, exec, new library or exit. The slow part waits for settle().
+  // Takes note of a fork, exec, new library, or the exit of a thread or process. The slow part waits for
+  // settle().
   void handle(const it_header& record);
   // Probes what changed, and lets held processes go on.
   void settle();
@@ -42,17 +43,21 @@ class ProcessTracker {
     Attachment attachment;
     bool opted_out = false;
     bool environment_checked = false;
-    bool held = false;
+    bool lost_thread = false;  // the one that its links depend on
+    std::vector<it_hold> holds;
     std::optional<std::int64_t> changed_ns;        // it has run unprobed code since then
     std::optional<std::int64_t> forked_probed_ns;  // it has run unprobed since a probed parent forked it
   };
 
   void forked(const it_header& record);
   void changed(const it_header& record, Process& process);
+  void thread_ended(const it_header& record);
+  void start_afresh(Process& process);
+  void release(Process& process);
   void ended(pid_t pid, std::int64_t time_ns);
   Result<> refresh(pid_t pid, Process& process);
   bool check_opt_out(AttachTarget target, Process& process);
-  void close_fork_gap(pid_t pid, Process& process, std::int64_t time_ns);
+  void close_gaps(pid_t pid, Process& process, std::int64_t time_ns);
   std::vector<pid_t> adopt(const std::vector<pid_t>& roots);
 
   BpfTracer& tracer_;

@@ -13,6 +13,7 @@ struct Record {
   it_header header{};
   it_values values{};
   std::string text;
+  std::uint64_t directory_inode = 0;
 
   std::optional<std::uint64_t> field(it_field which) const {
     if ((values.valid & (1U << which)) == 0) {

@@ -123,7 +123,7 @@ void SpanBuilder::begin_load(Frame& frame, const Record& entry) {
   const Handle handle{frame.function->runtime, frame.handle};
   const Probe& probe = *frame.function->probe;
   if (!entry.text.empty()) {
-    frame.model = models_.from_path(*handle.runtime, entry.text, ModelSource::Load);
+    frame.model = models_.from_load(*handle.runtime, entry.text, entry.directory_inode);
   }
   if (probe.stage == Stage::Last) {
     if (const auto staged = staged_loads_.extract(handle)) {

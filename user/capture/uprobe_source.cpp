@@ -21,7 +21,7 @@ Result<std::unique_ptr<UprobeSource>> UprobeSource::create(std::vector<pid_t> pi
   auto source = std::make_unique<UprobeSource>(std::move(tracer), follow_children, planner, sink);
   source->pids_ = std::move(pids);
   if (hold) {
-    source->guardian_ = TRY(start_guardian(source->tracer_->processes_fd()));
+    source->guardian_ = TRY(start_guardian(source->tracer_->holds_fd()));
   }
   return source;
 }
@@ -80,7 +80,7 @@ bool UprobeSource::process_batch() {
     const Record record = std::move(queue_.front());
     queue_.pop_front();
     const bool about_process = record.header.kind >= IT_RECORD_FORK;
-    if (about_process) {
+    if (about_process || record.header.kind == IT_RECORD_THREAD_EXIT) {
       tracker_.handle(record.header);
     }
     const bool observed = tracker_.observes(static_cast<pid_t>(record.header.pid));
