@@ -16,6 +16,7 @@ enum {
   IT_MAX_OPEN_CALLS = 32768,
   IT_MAX_LOADS = 4,
   IT_MAX_DIMS = 8,
+  IT_MAX_INPUTS = 16,
   IT_MAX_TEXT = 4096,
 };
 
@@ -30,17 +31,22 @@ struct it_config {
   __u8 unused;
 };
 
-enum it_field { IT_HANDLE, IT_OWNER, IT_ITEMS, IT_RANK, IT_DIMS, IT_PATH, IT_RESULT, IT_FIELDS };
+enum it_field { IT_HANDLE, IT_OWNER, IT_ITEMS, IT_RANK, IT_DIMS, IT_PATH, IT_INPUTS, IT_RESULT, IT_FIELDS };
+// A further bit of it_values.valid: the inputs differ in their first dimension.
+enum { IT_MIXED_INPUTS = IT_FIELDS };
 enum it_moment { IT_NEVER, IT_AT_ENTRY, IT_AT_EXIT };
 // Origins 0 to 7 are the argument registers.
 enum it_origin { IT_STRUCT_RETURN = 8, IT_STACK_POINTER, IT_RETURN_VALUE, IT_ORIGINS };
 
 // value = origin + offsets[0]; then, `loads` times, value = *value + the next offset.
+// Offset number `stride_at` grows by `stride` for each input.
 struct it_read {
   __u8 moment;
   __u8 origin;
   __u8 loads;
   __u8 is_int32;
+  __u16 stride;
+  __u16 stride_at;
   __s32 offsets[IT_MAX_LOADS + 1];
 };
 
@@ -164,8 +170,8 @@ struct it_record {
 #endif
 
 IT_ASSERT_SIZE(it_config, 16);
-IT_ASSERT_SIZE(it_read, 24);
+IT_ASSERT_SIZE(it_read, 28);
 IT_ASSERT_SIZE(it_site, 32);
 IT_ASSERT_SIZE(it_state, 24);
 IT_ASSERT_SIZE(it_header, 40);
-IT_ASSERT_SIZE(it_values, 128);
+IT_ASSERT_SIZE(it_values, 136);

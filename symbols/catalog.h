@@ -41,7 +41,7 @@ struct FunctionTable {
 enum class Role : std::uint8_t { Inference, Load, Link, Release };
 enum class Stage : std::uint8_t { Whole, First, Last };
 enum class Success : std::uint8_t { Always, Zero, Nonzero };
-enum class Field : std::uint8_t { Handle, Owner, Items, Rank, Dims, Path, Result };
+enum class Field : std::uint8_t { Handle, Owner, Items, Rank, Dims, Path, Inputs, Result };
 enum class NameReader : std::uint8_t { FirstString, GgmlMapping, GgufArgument };
 
 struct Capture {

@@ -12,9 +12,9 @@ const Choices<Stage> kStages = {{"first", Stage::First}, {"last", Stage::Last}};
 const Choices<Success> kSuccesses = {{"zero", Success::Zero}, {"nonzero", Success::Nonzero}};
 const Choices<TableStep> kSteps = {{"reference", TableStep::Reference}, {"pointer", TableStep::Pointer}};
 const Choices<Arch> kArchs = {{"x86_64", Arch::X8664}, {"arm64", Arch::Arm64}};
-const Choices<Field> kFields = {{"handle", Field::Handle}, {"owner", Field::Owner}, {"items", Field::Items},
-                                {"rank", Field::Rank},     {"dims", Field::Dims},   {"path", Field::Path},
-                                {"result", Field::Result}};
+const Choices<Field> kFields = {{"handle", Field::Handle}, {"owner", Field::Owner},  {"items", Field::Items},
+                                {"rank", Field::Rank},     {"dims", Field::Dims},    {"path", Field::Path},
+                                {"inputs", Field::Inputs}, {"result", Field::Result}};
 const Choices<NameReader> kReaders = {{"first_string", NameReader::FirstString},
                                       {"ggml_mapping", NameReader::GgmlMapping},
                                       {"gguf_argument", NameReader::GgufArgument}};

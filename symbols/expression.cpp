@@ -33,19 +33,26 @@ Result<> parse_origin(std::string_view name, Arch arch, Expression& out) {
   return {};
 }
 
-// Parses what stands before the next "]": nothing, or a signed number.
-Result<std::int32_t> parse_offset(std::string_view& text) {
+// Parses what stands before the next "]": nothing, a signed number, or a stride.
+Result<> parse_offset(std::string_view& text, Expression& out) {
   std::string_view digits = text.substr(0, text.find(']'));
   text.remove_prefix(digits.size());
+  std::int32_t& offset = out.offsets.emplace_back();
   if (digits.empty()) {
-    return 0;
+    return {};
   }
   const bool has_sign = consume(digits, "+") || digits.starts_with('-');
-  const auto offset = parse_integer<std::int32_t>(digits);
-  if (!has_sign || !offset) {
+  if (digits.ends_with("*i") && out.stride == 0) {
+    out.stride = parse_integer<std::uint16_t>(digits.substr(0, digits.size() - 2)).value_or(0);
+    out.stride_at = static_cast<std::uint16_t>(out.offsets.size() - 1);
+    return has_sign && out.stride != 0 ? Result<>() : fail("a stride is +, a decimal number and *i");
+  }
+  const auto number = parse_integer<std::int32_t>(digits);
+  if (!has_sign || !number) {
     return fail("an offset is + or - and a decimal number");
   }
-  return *offset;
+  offset = *number;
+  return {};
 }
 
 }  // namespace
@@ -69,9 +76,9 @@ Result<Expression> parse_expression(std::string_view text, Arch arch) {
   const std::string_view name = rest.substr(0, rest.find_first_of("+-]"));
   rest.remove_prefix(name.size());
   TRY(parse_origin(name, arch, out));
-  out.offsets.push_back(TRY(parse_offset(rest)));
+  TRY(parse_offset(rest, out));
   while (consume(rest, "]")) {
-    out.offsets.push_back(TRY(parse_offset(rest)));
+    TRY(parse_offset(rest, out));
   }
   if (out.offsets.size() != loads + 1) {
     return fail("its brackets do not match");

@@ -1,7 +1,7 @@
 // Where a value lies when a function is entered: a register, then a bounded chase of pointers.
 //
 //   expression = sum | "int32(" sum ")"
-//   sum        = term, optionally followed by "+" or "-" and a number
+//   sum        = term, optionally followed by "+" or "-" and a number, which "*i" multiplies by the input
 //   term       = "arg0" .. "arg7" | "sret" | "sp" | "ret" | "[" sum "]"
 #pragma once
 
@@ -23,6 +23,9 @@ struct Expression {
   unsigned argument = 0;
   // The first is added to the register, and each of the others to the result of one more load.
   std::vector<std::int32_t> offsets;
+  // Offset number `stride_at` grows by `stride` for each input.
+  std::uint16_t stride = 0;
+  std::uint16_t stride_at = 0;
   bool is_int32 = false;
 };
 

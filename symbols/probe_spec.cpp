@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 
@@ -33,6 +35,27 @@ std::string bare_name(std::string_view signature) {
     }
   }
   return std::string(signature.substr(0, end));
+}
+
+std::string without_abi_tags(std::string name) {
+  for (std::size_t at = 0; (at = name.find("[abi:", at)) != std::string::npos;) {
+    name.erase(at, std::min(name.find(']', at), name.size()) - at + 1);
+  }
+  return name;
+}
+
+// "ns::Box<int>::f<long>" gives "ns::Box::f".
+std::string without_template_arguments(std::string_view name) {
+  std::string bare;
+  int depth = 0;
+  for (const char letter : name) {
+    depth += letter == '<' ? 1 : 0;
+    if (depth == 0) {
+      bare += letter;
+    }
+    depth -= letter == '>' && depth > 0 ? 1 : 0;
+  }
+  return bare;
 }
 
 }  // namespace
@@ -79,7 +102,13 @@ bool ProbeSpec::matches_symbol(std::string_view symbol) const {
     return true;
   }
   const std::string signature = demangle(symbol);
-  return signature != symbol && (glob_matches(glob_, signature) || glob_matches(glob_, bare_name(signature)));
+  if (signature == symbol) {
+    return false;
+  }
+  const std::string untagged = without_abi_tags(signature);
+  const std::string name = bare_name(untagged);
+  return std::ranges::any_of(std::array{signature, untagged, name, without_template_arguments(name)},
+                             [&](const std::string& form) { return glob_matches(glob_, form); });
 }
 
 }  // namespace infertrace

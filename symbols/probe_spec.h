@@ -19,7 +19,8 @@ class ProbeSpec {
 
   // A path matches that file. A name matches a file's base name, with or without its versions and suffix.
   bool matches_file(const MappedFile& file) const;
-  // Tries the symbol as it is, demangled, and demangled without its return type and parameters.
+  // Tries the symbol as it is, demangled, and demangled without its return type, parameters or template
+  // arguments.
   bool matches_symbol(std::string_view symbol) const;
 
  private:

@@ -1,7 +1,9 @@
-"""Language models with random weights that are just big enough for llama.cpp to load."""
+"""Models with random weights or none, just big enough for their runtimes to load."""
 
 import gguf
 import numpy as np
+import onnx
+from onnx import helper
 
 WIDTH = 64
 HIDDEN = 128
@@ -57,3 +59,15 @@ def write_gguf(path, architecture, shared, layer):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_identities(path, names):
+    """An ONNX model that takes inputs of these names, of any shape."""
+
+    def tensors(prefix):
+        return [helper.make_tensor_value_info(prefix + name, onnx.TensorProto.FLOAT, None) for name in names]
+
+    nodes = [helper.make_node("Identity", [name], [f"same_{name}"]) for name in names]
+    graph = helper.make_graph(nodes, "identities", tensors(""), tensors("same_"))
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7), str(path))
+    return path

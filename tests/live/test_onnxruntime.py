@@ -1,5 +1,7 @@
 """ONNX Runtime as users get it: PyPI's wheels, and Microsoft's stripped library through the C API."""
 
+import itertools
+import os
 import shutil
 
 import pytest
@@ -11,6 +13,7 @@ from harness import (
     size_for_a_millisecond,
     trace_command,
 )
+from models import write_identities
 from tiny_models import write_mlp
 
 WHEELS = ["wheel-1.16.3", "wheel-1.20.1", "wheel-1.24.4", "wheel-1.32.0"]
@@ -173,3 +176,36 @@ def test_one_relative_path_in_two_directories_is_two_models(start, trace, tmp_pa
             server.ask(f"run a plain {count} 1 4 1")
     rows = {row["model_path"]: row["inferences"] for row in tracer.stop()["models"]}
     assert rows == {"net.onnx": 1, str(tmp_path / "b" / "net.onnx"): 2}
+
+
+def test_old_sessions_with_one_relative_path_are_neither_merged_nor_misplaced(start, trace, tmp_path):
+    server = start(*ort_command("wheel-1.20.1"), env=os.environ | {"PWD": str(tmp_path)})
+    for folder in "ab":
+        server.ask("cd", write_mlp(tmp_path / folder / "net.onnx", width=4, layers=1).parent)
+        server.ask("load", folder, "path net.onnx")
+    tracer = trace("-p", server.pid)
+    for count, session in enumerate("ab", 1):
+        server.ask(f"run {session} plain {count} 1 4 1")
+    rows = {(row["model_path"], row["inferences"]) for row in tracer.stop()["models"]}
+    assert rows == {("net.onnx", 1), ("net.onnx", 2)}
+
+
+@pytest.mark.parametrize("runtime", WHEELS)
+def test_the_batch_is_what_the_inputs_share_in_any_order(server, trace, tmp_path):
+    names = ["image", "scale", "state"]
+    batches = {
+        ("3,16", "16", ""): 3,
+        ("3,16", "3,2,2", "1"): 3,
+        ("3,16", "2,3,8", "1"): None,
+        ("5", "5", ""): 5,
+    }
+    server.ask("load a path", write_identities(tmp_path / "net.onnx", names))
+    tracer = trace("-p", server.pid, "--events")
+    expected = []
+    for shapes, batch in batches.items():
+        for order in itertools.permutations(shapes):
+            assert server.ask("feed a", *map("{}={}".format, names, order))["errors"] == 0
+            expected.append(batch)
+    summary = tracer.stop()
+    assert [call["batch"] for call in tracer.calls] == expected
+    assert (summary.model("net.onnx")["items"], summary.warning_codes) == (None, {"batch_unknown"})

@@ -1,6 +1,7 @@
 """Children, later libraries, namespaces, and commands traced from their start."""
 
 import os
+import shutil
 import signal
 import sys
 
@@ -53,6 +54,32 @@ def test_a_grandchilds_first_call_is_seen(tmp_path, wrapper):
     assert (summary.function("plain")["calls"], summary["warnings"]) == (5, [])
 
 
+def test_a_commands_own_tail_calls_are_followed_into_its_libraries(tmp_path):
+    probe = probes("tail_to_libc", library="subject_driver")
+    summary, _ = trace_command([SUBJECT_DRIVER], ["call tail_to_libc 3 2000 0"], *probe, folder=tmp_path)
+    row = summary.function("tail_to_libc")
+    assert (row["calls"], row["timing"], row["latency_ns"]["min"] >= 2e6) == (3, "complete", True)
+
+
+def test_without_holds_a_command_gets_gaps(trace):
+    script = f"(sleep 1; echo open {SUBJECT}; sleep 1) | {SUBJECT_DRIVER}"
+    assert "probe_gap" in trace("--no-hold", *probes("plain"), "--", "sh", "-c", script).final().warning_codes
+
+
+@pytest.mark.parametrize(("how", "name"), [("path", "small.onnx"), ("bytes", "session-1")])
+def test_workers_that_exit_before_their_calls_are_read_share_their_parents_row(
+    start, trace, onnx_models, tmp_path, how, name
+):
+    server = start(*PYTHON_SERVER)
+    server.ask("load a", how, shutil.copy(onnx_models / "small.onnx", tmp_path))
+    tracer = trace("-p", server.pid, "--by", "model")
+    server.tell("fork 3 2 run a plain 10 2 16 1")
+    tracer.await_gaps(3)
+    with tracer.paused():
+        own = server.next_line()
+    assert_counts_match(tracer.stop().model(name), own)
+
+
 def test_a_parent_that_relays_stops_is_never_shown_one():
     """runuser stops itself when its child stops, so that child gets a gap in place of a hold."""
     result = run("-f", "json", "--", "runuser", "-u", "root", "--", "sh", "-c", "echo done")
@@ -63,7 +90,7 @@ def test_a_process_group_of_its_own_gets_a_gap_in_place_of_a_hold(trace):
     """Were it stopped when its parent exits, the kernel would hang it up."""
     script = f"(sleep 1; echo open {SUBJECT}; sleep 1) | timeout 60 {SUBJECT_DRIVER}"
     tracer = trace(*probes("plain"), "--", "sh", "-c", script)
-    assert [gap["reason"] for gap in tracer.final()["gaps"]["latest"]] == ["new_code"]
+    assert "probe_gap" in tracer.final().warning_codes
 
 
 def test_workers_forked_after_the_attach_are_traced_and_the_gap_is_reported(start, trace, onnx_models):

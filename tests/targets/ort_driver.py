@@ -90,6 +90,18 @@ def run(name, how, count, batch, width, threads):
     return total(tallies)
 
 
+def feed(name, *inputs):
+    """Runs once with inputs such as `image=3,16`."""
+    shapes = dict(each.split("=") for each in inputs)
+    feeds = {
+        key: np.ones([int(size) for size in shape.split(",") if size], np.float32)
+        for key, shape in shapes.items()
+    }
+    tally = Counter()
+    measure(tally, 0, sessions[name].run, None, feeds)
+    return tally
+
+
 def total(tallies):
     result = Counter()
     for tally in tallies:
@@ -120,7 +132,9 @@ def fork(workers, delay, *command):
 
 
 def execute(words):
-    tally = {"load": load, "run": run, "release": release, "fork": fork, "cd": os.chdir}[words[0]](*words[1:])
+    tally = {"load": load, "run": run, "release": release, "fork": fork, "feed": feed, "cd": os.chdir}[
+        words[0]
+    ](*words[1:])
     return dict.fromkeys(["calls", "errors", "items", "sum_ns", "checksum"], 0) | dict(tally or {})
 
 

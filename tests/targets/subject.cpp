@@ -161,12 +161,14 @@ SUBJECT long migrates(long value) {
 
 extern "C" long plain_alias(long value) __attribute__((alias("plain")));
 
-extern "C" __attribute__((symver("versioned@V1"), symver("versioned@@V2"))) long both_versions(long value) {
+asm(".symver both_versions, versioned@V1\n.symver both_versions, versioned@@V2");
+
+SUBJECT long both_versions(long value) {
   return spin(value) + 2;
 }
 
 extern "C" {
-static decltype(&plain) choose_implementation() {
+decltype(&plain) choose_implementation() {
   return quick;
 }
 long chosen_at_load(long value) __attribute__((ifunc("choose_implementation")));

@@ -19,6 +19,10 @@ extern "C" __attribute__((noinline)) long in_executable(long value) {
   return value + 2;
 }
 
+extern "C" __attribute__((noinline)) int tail_to_libc(long microseconds) {
+  return ::usleep(microseconds);
+}
+
 namespace {
 
 void* library = RTLD_DEFAULT;

@@ -79,6 +79,8 @@ TEST(ProbeSpec, MatchesAWholeNameWithoutItsSignature) {
   EXPECT_TRUE(matches("a::operator()", "_ZNK1aclEi"));
   EXPECT_TRUE(matches("a::operator[]", "_ZN1aixEi"));
   EXPECT_TRUE(matches("(anonymous namespace)::f", "_ZN12_GLOBAL__N_11fEv"));
+  EXPECT_TRUE(matches("a::f", "_ZN1a1fIiEEvT_"));
+  EXPECT_TRUE(matches("a::name", "_ZN1a4nameB5cxx11Ev"));
   EXPECT_FALSE(matches("load", "load_impl"));
 }
 

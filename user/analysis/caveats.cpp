@@ -55,14 +55,14 @@ void warn_of_rows(const Summary& summary, Warning warning, Applies applies, std:
 
 Warning nothing_captured(const std::set<std::string>& probed) {
   if (probed.empty()) {
-    return {
-        "no_runtime",
-        "nothing was captured, because the target loaded no known runtime; check the pid, see `infertrace "
-        "list`, or time any function with --probe LIBRARY:SYMBOL"};
+    return {"no_runtime",
+            "nothing was captured, because no known runtime was loaded and no other function was probed; see "
+            "`infertrace list`, and --probe LIBRARY:SYMBOL"};
   }
-  return {"no_calls", fmt::format("nothing was captured, because the target made no call to {}; send it some "
-                                  "work, or trace for longer",
-                                  join({probed.begin(), probed.end()}, " or "))};
+  return {"no_calls",
+          fmt::format("nothing was captured, because no traced process called {}; send it some work, "
+                      "or trace for longer",
+                      join({probed.begin(), probed.end()}, " or "))};
 }
 
 }  // namespace
@@ -89,10 +89,13 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
       [](const Row& row) { return row.timing == Timing::LowerBound; }, warnings);
   warn_of_rows(
       summary,
-      {"batch_unknown", "the batch size of some calls could not be read, so the item count is unknown"},
+      {"batch_unknown",
+       "the batch size of some calls is unknown (their inputs differ in the first dimension, or could not be "
+       "read), and so is the item count"},
       [](const Row& row) { return row.model != nullptr && row.stats.unknown_batches() > 0; }, warnings);
   warn_of_rows(
-      summary, {"load_partly_seen", "a load was not seen from its start, and is left out of the load time"},
+      summary,
+      {"load_partly_seen", "a load was not seen from start to end, and is left out of the load time"},
       [](const Row& row) { return row.stats.loads > row.stats.load_errors + row.stats.load_ns.count(); },
       warnings);
   warn_of_rows(

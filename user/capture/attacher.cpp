@@ -49,7 +49,13 @@ bool breakpoint_is_missing(pid_t thread, const MappedFile& file, const Site& sit
 }  // namespace
 
 Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment) {
-  AddressSpace space(TRY(mapped_code_files(target.thread)));
+  std::vector<MappedFile> files = TRY(mapped_code_files(target.thread));
+  if (target.before_loader && files.size() > 1) {
+    // The program waits for the loader's hook, when the libraries that it tail-calls are there too.
+    const auto program = identify_file(fmt::format("/proc/{}/exe", target.thread));
+    std::erase_if(files, [&](const MappedFile& file) { return file.id == program; });
+  }
+  AddressSpace space(std::move(files));
   retire_unmapped(space, attachment);
   Refreshed result = plan_new_files(space, attachment);
   attachment.serves_user |= result.adds_for_user;

@@ -37,7 +37,8 @@ struct Refreshed {
 
 struct AttachTarget {
   pid_t pid = 0;
-  pid_t thread = 0;  // a live one, through which /proc is read
+  pid_t thread = 0;            // a live one, through which /proc is read
+  bool before_loader = false;  // it is held at an exec
 };
 
 class Attacher {

@@ -20,7 +20,7 @@ namespace infertrace {
 
 struct TracerOptions {
   bool follow_children = true;
-  bool hold = false;
+  bool hold = false;  // stop a process whenever it has code to be probed
 };
 
 class BpfTracer {

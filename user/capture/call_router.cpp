@@ -45,9 +45,7 @@ void CallRouter::handle(const Record& record) {
       state.pairer.thread_ended(header);
       break;
     case IT_RECORD_FORK:
-      if (const auto parent = processes_.find(static_cast<pid_t>(header.link)); parent != processes_.end()) {
-        state.spans.inherit(parent->second->spans);
-      }
+      state.spans.inherit(process(static_cast<pid_t>(header.link)).spans);
       break;
     default:
       break;

@@ -12,7 +12,7 @@ namespace infertrace {
 
 struct ModelKey {
   std::string path;
-  std::uint64_t directory_inode = 0;  // tells relative paths apart
+  std::uint64_t origin = 0;  // tells equal relative paths apart
 
   auto operator<=>(const ModelKey&) const = default;
 };

@@ -23,12 +23,13 @@ std::string directory_link(pid_t pid) {
 }  // namespace
 
 ModelTable::ModelTable(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale)
-    : pid_(pid), definitions_(definitions), is_stale_(is_stale) {
+    : pid_(pid), definitions_(definitions), is_stale_(is_stale), family_(std::make_shared<Family>(pid)) {
   update_directory();
 }
 
 void ModelTable::inherit(const ModelTable& parent) {
   models_ = parent.models_;
+  family_ = parent.family_;
   directory_ = parent.directory_;
   command_line_used_ = parent.command_line_used_;
 }
@@ -55,14 +56,36 @@ ModelId ModelTable::find_or_name(Handle handle) {
   }
   ModelId model = read_from_target(handle);
   if (model == 0) {
-    model = definitions_.new_placeholder(*handle.runtime);
+    model = ask_family(handle);
   }
   bind(handle, model);
   return model;
 }
 
-ModelId ModelTable::read_from_target(Handle handle) {
-  const pid_t thread = live_thread(pid_).value_or(pid_);
+// A worker may have exited before its first call is read, and siblings should share one placeholder.
+ModelId ModelTable::ask_family(Handle handle) {
+  if (const auto known = family_->models.find(handle); known != family_->models.end()) {
+    return known->second;
+  }
+  ModelId model =
+      family_->founder != pid_ && family_->founder_unchanged ? read_from(family_->founder, handle) : 0;
+  if (model == 0) {
+    model = definitions_.new_placeholder(*handle.runtime);
+  }
+  if (family_->models.size() < kMaxHandles) {
+    family_->models.emplace(handle, model);
+  }
+  return model;
+}
+
+void ModelTable::release(Handle handle) {
+  models_.erase(handle);
+  family_->models.erase(handle);
+  family_->founder_unchanged &= family_->founder != pid_;
+}
+
+ModelId ModelTable::read_from(pid_t pid, Handle handle) {
+  const pid_t thread = live_thread(pid).value_or(pid);
   for (const NameReader reader : handle.runtime->name_readers) {
     std::optional<std::string> path;
     ModelSource source = ModelSource::Memory;
@@ -75,18 +98,29 @@ ModelId ModelTable::read_from_target(Handle handle) {
       path = read_gguf_argument(thread);
       source = ModelSource::CommandLine;
     }
-    if (path && !is_stale_(pid_, handle)) {
-      update_directory();
-      struct stat status{};
-      const bool is_there =
-          path->starts_with('/') || ::lstat((directory_link(pid_) + "/" + *path).c_str(), &status) == 0;
-      const ModelId model = definitions_.model(*handle.runtime, {is_there ? absolute(*path) : *path}, source);
+    if (path && !is_stale_(pid, handle)) {
+      const ModelId model = definitions_.model(*handle.runtime, key_for_late_path(*path, handle), source);
       // The one file on the command line can name only one model.
       command_line_used_ |= source != ModelSource::Memory;
       return model;
     }
   }
   return 0;
+}
+
+// Nothing records the directory that an old load ran in. The present one is believed only if the file is
+// there and the process is where it started.
+ModelKey ModelTable::key_for_late_path(const std::string& path, Handle handle) {
+  if (path.starts_with('/')) {
+    return {absolute(path)};
+  }
+  update_directory();
+  const std::string first_directory = read_variable(pid_, "PWD").value_or(directory_.path);
+  struct stat status{};
+  const Fd first = open_in_root(pid_, first_directory, O_PATH);
+  const bool has_stayed = first && ::fstat(first.get(), &status) == 0 && status.st_ino == directory_.inode;
+  const bool is_there = static_cast<bool>(open_in_root(pid_, absolute(path), O_PATH));
+  return has_stayed && is_there ? ModelKey{absolute(path)} : ModelKey{path, handle.address};
 }
 
 ModelId ModelTable::from_load(const Runtime& runtime, const std::string& path,

@@ -5,7 +5,7 @@
 
 #include <functional>
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "capture/definitions.h"
@@ -29,12 +29,12 @@ class ModelTable {
   void inherit(const ModelTable& parent);
 
   void bind(Handle handle, ModelId model);
-  void release(Handle handle) { models_.erase(handle); }
+  void release(Handle handle);
 
   // The model of `handle`, else that of `owner`, else one named from the target's memory, else a placeholder.
   ModelId resolve(Handle handle, std::uint64_t owner);
   // Does not bind; 0 if the memory gives no name.
-  ModelId read_from_target(Handle handle);
+  ModelId read_from_target(Handle handle) { return read_from(pid_, handle); }
   // A relative path stays relative if the process has left the directory that it was given in.
   ModelId from_load(const Runtime& runtime, const std::string& path, std::uint64_t directory_inode);
 
@@ -44,7 +44,17 @@ class ModelTable {
     std::uint64_t inode = 0;
   };
 
+  // What processes that were forked from one founder know about the handles that predate the trace.
+  struct Family {
+    pid_t founder = 0;
+    std::map<Handle, ModelId> models;
+    bool founder_unchanged = true;  // it has released nothing, so its memory still shows those handles
+  };
+
   ModelId find_or_name(Handle handle);
+  ModelId ask_family(Handle handle);
+  ModelId read_from(pid_t pid, Handle handle);
+  ModelKey key_for_late_path(const std::string& path, Handle handle);
   void update_directory();
   std::string absolute(const std::string& path) const;
 
@@ -53,6 +63,7 @@ class ModelTable {
   const StalenessCheck& is_stale_;
   std::map<Handle, ModelId> models_;
   Directory directory_;  // kept for when the process has exited
+  std::shared_ptr<Family> family_;
   bool command_line_used_ = false;
 };
 

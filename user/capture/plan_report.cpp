@@ -18,6 +18,14 @@ void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) 
   if (custom > 0) {
     sink.accept(Probing{fmt::format("{} of {}", counted(custom, "function"), name)});
   }
+  for (const FunctionPlan& function : plan.functions) {
+    if (function.probe != nullptr && !function.exits.departures.empty()) {
+      sink.accept(
+          Warning{"exit_unreadable", fmt::format("{} in {} can end by jumping to code that is not probed; "
+                                                 "its result and the handle it returns are then unknown",
+                                                 function.probe->name, name)});
+    }
+  }
   const auto unexpected = [](const SkippedFunction& each) { return !each.expected; };
   const auto first = std::ranges::find_if(plan.skipped, unexpected);
   if (first != plan.skipped.end()) {

@@ -1,6 +1,9 @@
 #include "capture/proc.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -119,12 +122,26 @@ std::vector<std::string> read_command_line(pid_t pid) {
   return {arguments.begin(), arguments.end()};
 }
 
-bool opts_out(pid_t pid) {
-  constexpr std::string_view kVariable = "INFERTRACE_DISABLE=";
+std::optional<std::string> read_variable(pid_t pid, std::string_view name) {
   const std::string environment = read_proc(pid, "environ");
-  return std::ranges::any_of(split(environment, '\0'), [&](std::string_view entry) {
-    return entry.starts_with(kVariable) && entry != kVariable && entry.substr(kVariable.size()) != "0";
-  });
+  for (const std::string_view entry : split(environment, '\0')) {
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('=')) {
+      return std::string(entry.substr(name.size() + 1));
+    }
+  }
+  return std::nullopt;
+}
+
+Fd open_in_root(pid_t pid, const std::string& path, int flags) {
+  const Fd root(::open(fmt::format("/proc/{}/root", pid).c_str(), O_PATH | O_CLOEXEC));
+  const open_how how{
+      .flags = static_cast<std::uint64_t>(flags | O_CLOEXEC), .mode = 0, .resolve = RESOLVE_IN_ROOT};
+  return Fd(static_cast<int>(::syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+}
+
+bool opts_out(pid_t pid) {
+  const std::string value = read_variable(pid, "INFERTRACE_DISABLE").value_or("");
+  return !value.empty() && value != "0";
 }
 
 Error opted_out_error(pid_t pid) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fd.h"
 #include "base/result.h"
 
 namespace infertrace {
@@ -34,7 +35,11 @@ Result<> check_target(pid_t pid);
 std::vector<pid_t> with_descendants(const std::vector<pid_t>& roots);
 
 std::vector<std::string> read_command_line(pid_t pid);
-// Whether the environment that the process started with sets INFERTRACE_DISABLE, to anything but 0.
+// From the environment that the process started with.
+std::optional<std::string> read_variable(pid_t pid, std::string_view name);
+// Opens a path as the process sees it. No link leads out of its root.
+Fd open_in_root(pid_t pid, const std::string& path, int flags);
+// Whether that environment sets INFERTRACE_DISABLE, to anything but 0.
 bool opts_out(pid_t pid);
 Error opted_out_error(pid_t pid);
 std::optional<std::string> read_container_id(pid_t pid);

@@ -112,6 +112,7 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
   if ((record.flags & IT_NEW_LEADER) != 0) {
     start_afresh(process);
   }
+  process.held_at_exec = held && record.kind == IT_RECORD_EXEC;
   if (held) {
     process.holds.push_back({record.time_ns, record.pid});
   } else if (!process.changed_ns) {
@@ -187,7 +188,7 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   constexpr int kMaxAttempts = 3;
   Refreshed total{.incomplete = true};
   for (int attempt = 0; attempt < kMaxAttempts && total.incomplete; ++attempt) {
-    const auto refreshed = attacher_.refresh({pid, *thread}, process.attachment);
+    const auto refreshed = attacher_.refresh({pid, *thread, process.held_at_exec}, process.attachment);
     if (!refreshed) {
       return live_thread(pid) ? fail(refreshed.error()) : Result<>();
     }

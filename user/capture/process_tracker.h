@@ -43,6 +43,7 @@ class ProcessTracker {
     Attachment attachment;
     bool opted_out = false;
     bool environment_checked = false;
+    bool held_at_exec = false;
     bool lost_thread = false;  // the one that its links depend on
     std::vector<it_hold> holds;
     std::optional<std::int64_t> changed_ns;        // it has run unprobed code since then

@@ -15,6 +15,8 @@ struct Record {
   std::string text;
   std::uint64_t directory_inode = 0;
 
+  bool has_mixed_inputs() const { return (values.valid & (1U << IT_MIXED_INPUTS)) != 0; }
+
   std::optional<std::uint64_t> field(it_field which) const {
     if ((values.valid & (1U << which)) == 0) {
       return std::nullopt;

@@ -32,6 +32,8 @@ it_read encode_read(const Capture& capture) {
   read.moment = capture.at_exit ? IT_AT_EXIT : IT_AT_ENTRY;
   read.origin = encode_origin(expression);
   read.loads = static_cast<std::uint8_t>(expression.offsets.size() - 1);
+  read.stride = expression.stride;
+  read.stride_at = expression.stride_at;
   read.is_int32 = expression.is_int32 ? 1 : 0;
   std::ranges::copy(expression.offsets, std::begin(read.offsets));
   return read;

@@ -112,7 +112,7 @@ void SpanBuilder::begin_inference(Frame& frame, const Record& entry) {
   const auto items = entry.field(IT_ITEMS);
   if (items && is_plausible_size(static_cast<std::int64_t>(*items))) {
     begin.batch = *items;
-  } else if (begin.input_shape && !begin.input_shape->empty()) {
+  } else if (begin.input_shape && !begin.input_shape->empty() && !entry.has_mixed_inputs()) {
     begin.batch = begin.input_shape->front();
   }
   frame.span = begin.id;

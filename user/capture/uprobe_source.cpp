@@ -14,13 +14,12 @@ constexpr std::size_t kRingRecords = IT_RING_BYTES / sizeof(it_header);
 
 }  // namespace
 
-Result<std::unique_ptr<UprobeSource>> UprobeSource::create(std::vector<pid_t> pids, bool follow_children,
+Result<std::unique_ptr<UprobeSource>> UprobeSource::create(std::vector<pid_t> pids, TracerOptions options,
                                                            Planner& planner, EventSink& sink) {
-  const bool hold = pids.empty();
-  auto tracer = TRY(BpfTracer::load({.follow_children = follow_children, .hold = hold}));
-  auto source = std::make_unique<UprobeSource>(std::move(tracer), follow_children, planner, sink);
+  auto tracer = TRY(BpfTracer::load(options));
+  auto source = std::make_unique<UprobeSource>(std::move(tracer), options.follow_children, planner, sink);
   source->pids_ = std::move(pids);
-  if (hold) {
+  if (options.hold) {
     source->guardian_ = TRY(start_guardian(source->tracer_->holds_fd()));
   }
   return source;

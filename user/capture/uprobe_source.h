@@ -13,7 +13,7 @@ namespace infertrace {
 class UprobeSource final : public Source {
  public:
   // With no `pids`, the target is a command: see follow_command().
-  static Result<std::unique_ptr<UprobeSource>> create(std::vector<pid_t> pids, bool follow_children,
+  static Result<std::unique_ptr<UprobeSource>> create(std::vector<pid_t> pids, TracerOptions options,
                                                       Planner& planner, EventSink& sink);
   UprobeSource(std::unique_ptr<BpfTracer> tracer, bool follow_children, Planner& planner, EventSink& sink);
   UprobeSource(const UprobeSource&) = delete;
@@ -21,7 +21,7 @@ class UprobeSource final : public Source {
   // Returns once every probe is gone and nothing is held.
   ~UprobeSource() override;
 
-  // `pid` must not have called exec yet. From then on it is held whenever it has code to be probed.
+  // `pid` must not have called exec yet.
   void follow_command(pid_t pid) { tracker_.add_unstarted(pid); }
 
   Result<std::int64_t> start() override;

@@ -61,6 +61,7 @@ void declare_trace(CLI::App& app, Options& options, RawOptions& raw) {
   app.add_option("-d,--duration", raw.duration, "Stop after this long: 500ms, 1.5s, 2m, 1h")->type_name("T");
   app.add_option("-n,--count", raw.count, "Stop after exactly this many inferences")->type_name("N");
   app.add_flag("--kill", options.kill, "Terminate COMMAND when -d or -n ends the trace");
+  app.add_flag("--no-hold", options.no_hold, "Never stop COMMAND to probe it; report gaps instead");
   app.add_option("--wait", raw.wait, "Queue for the session lock, for at most T")->type_name("[=T]");
 }
 
@@ -76,7 +77,7 @@ Result<Enum> choose(std::string_view option, const std::string& word,
 }
 
 Result<std::int64_t> duration_of(std::string_view option, const std::string& text) {
-  const auto parsed = parse_duration(text);
+  auto parsed = parse_duration(text);
   if (!parsed) {
     return usage_error(fmt::format("{}: {}", option, parsed.error().message), parsed.error().hint);
   }
@@ -142,8 +143,8 @@ Result<> convert_target(const RawOptions& raw, Options& options) {
   if (options.verb == Verb::List && raw.positionals.size() == 1) {
     options.file = raw.positionals.front();
   } else if (!raw.positionals.empty()) {
-    return usage_error(fmt::format("unexpected argument '{}'", raw.positionals.back()),
-                       "give pids as -p PID,PID, and a command after --");
+    return usage_error(fmt::format("unexpected argument '{}'", raw.positionals.front()),
+                       "a verb comes first and a command after --; write -p PID,PID and --wait=T");
   }
   const int targets = static_cast<int>(!options.pids.empty()) + static_cast<int>(!options.command.empty()) +
                       static_cast<int>(!options.file.empty());

@@ -32,6 +32,7 @@ struct Options {
   std::optional<std::int64_t> duration_ns;
   std::optional<std::uint64_t> count;
   bool kill = false;
+  bool no_hold = false;
 
   std::int64_t interval_ns = 0;
   OutputFormat format = OutputFormat::Table;

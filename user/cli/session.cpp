@@ -14,6 +14,8 @@ namespace infertrace {
 namespace {
 
 constexpr std::int64_t kPollNs = 10 * kMillisecond;
+// Helpers of a command, such as Python's resource tracker, exit just after it.
+constexpr std::int64_t kLingerNs = 300 * kMillisecond;
 constexpr std::int64_t kNever = INT64_MAX;
 
 std::string host_name() {
@@ -70,6 +72,7 @@ struct Loop {
   Signals& signals;
   Printer& printer;
   std::optional<Command>& command;
+  std::int64_t command_ended_ns = kNever;
 
   StopReason run(std::int64_t start_ns) {
     const std::int64_t deadline_ns = options.duration_ns ? start_ns + *options.duration_ns : kNever;
@@ -95,7 +98,11 @@ struct Loop {
     if (signals.stop_requests() > 0) {
       return StopReason::Signal;
     }
-    if (command ? command->status().has_value() : source.finished()) {
+    if (command && command->status()) {
+      command_ended_ns = std::min(command_ended_ns, monotonic_ns());
+    }
+    const bool waited = monotonic_ns() - command_ended_ns > kLingerNs;
+    if (command ? command->status() && (source.finished() || waited) : source.finished()) {
       return StopReason::TargetEnded;
     }
     if (printer.failed()) {
@@ -113,7 +120,8 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
   const std::string host = host_name();
   Planner planner(catalog, options.probes);
   Analyzer analyzer({options.by, host, options.count}, printer);
-  const auto source = TRY(UprobeSource::create(options.pids, options.follow_children, planner, analyzer));
+  const TracerOptions tracing{options.follow_children, !options.command.empty() && !options.no_hold};
+  const auto source = TRY(UprobeSource::create(options.pids, tracing, planner, analyzer));
   if (!options.command.empty()) {
     const bool json_on_stdout = options.format == OutputFormat::Json && options.output.empty();
     command = TRY(Command::start({options.command, json_on_stdout, open_files}, signals,

@@ -56,6 +56,16 @@ void add_latencies(const Row& row, GridRow& cells) {
   }
 }
 
+std::optional<std::string> only_runtime(const Summary& summary) {
+  const auto differs = [&](const Row& row) {
+    return row.model->runtime != summary.models.front().model->runtime;
+  };
+  if (summary.models.empty() || std::ranges::any_of(summary.models, differs)) {
+    return std::nullopt;
+  }
+  return summary.models.front().model->runtime;
+}
+
 // Two files of one name are told apart by their paths.
 std::string distinct_name(const Row& row, const Summary& summary) {
   const bool shared = row.model != nullptr && std::ranges::any_of(summary.models, [&](const Row& other) {
@@ -97,8 +107,11 @@ class TableFormat final : public Format {
 
   std::string summary(const Summary& summary) override {
     const Canvas canvas{style_.width(), style_.colour};
-    std::string text = fmt::format("\n{} {}\n", summary.final ? "Final summary after" : "Summary after",
-                                   format_duration(summary.elapsed_ns));
+    const auto runtime = only_runtime(summary);
+    std::string text = '\n' + wrap({fmt::format("{} after {}{}", summary.final ? "Final summary" : "Summary",
+                                                format_duration(summary.elapsed_ns),
+                                                runtime ? printable(" (" + *runtime + ")") : "")},
+                                   canvas);
     if (!summary.models.empty()) {
       text += lay_out_grid(model_grid(summary), canvas);
     }
@@ -115,7 +128,7 @@ class TableFormat final : public Format {
  private:
   Cell title(const Row& row, const Summary& summary) const {
     std::vector<std::string> notes;
-    if (row.model != nullptr) {
+    if (row.model != nullptr && !only_runtime(summary)) {
       notes.push_back(row.model->runtime);
     }
     if (style_.by == GroupBy::Process && row.pid) {

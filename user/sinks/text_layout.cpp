@@ -78,14 +78,15 @@ std::string lay_out_grid(const std::vector<GridRow>& rows, Canvas canvas) {
   const auto figures_width = [&](std::size_t gap) {
     return std::accumulate(widths.begin() + 1, widths.end(), gap * (widths.size() - 1));
   };
-  const std::size_t gap = figures_width(2) <= canvas.width ? 2 : 1;
+  const std::size_t beside = widths[0] + figures_width(1) <= canvas.width ? widths[0] : 0;
+  const std::size_t gap = beside + figures_width(2) <= canvas.width ? 2 : 1;
   std::string text;
   for (const GridRow& row : rows) {
     if (widths[0] + figures_width(gap) <= canvas.width) {
       text += paint(row[0].text, row[0].emphasis, canvas) + padding(row[0], widths[0]);
       text += figures(row, widths, gap, canvas);
     } else if (figures_width(gap) <= canvas.width) {
-      text += (&row == &heading ? "" : name_line(row[0], canvas)) + figures(row, widths, gap, canvas);
+      text += name_line(row[0], canvas) + figures(row, widths, gap, canvas);
     } else if (&row != &heading) {
       text += name_line(row[0], canvas) + labelled_figures(heading, row, canvas);
     }

@@ -21,7 +21,7 @@ struct Member {
 // libstdc++ has two layouts. The new one is a pointer, a length, and room for a short text. The old one is
 // a lone pointer, with the length, the capacity and a count of owners in front of the text.
 std::optional<std::string> as_string(pid_t pid, const Member& member) {
-  const auto text = could_be_pointer(member.first) ? read_text(pid, member.first, PATH_MAX) : std::nullopt;
+  auto text = could_be_pointer(member.first) ? read_text(pid, member.first, PATH_MAX) : std::nullopt;
   if (!text) {
     return std::nullopt;
   }
@@ -35,7 +35,7 @@ std::optional<std::string> as_string(pid_t pid, const Member& member) {
   const bool is_old_layout = header.size() == 3 && header[0] == text->size() && header[1] >= header[0] &&
                              header[1] <= 2 * header[0] + (text->empty() ? 0 : PATH_MAX) &&
                              static_cast<std::uint32_t>(header[2]) < kMostOwners;
-  return is_old_layout ? text : std::nullopt;
+  return is_old_layout ? std::move(text) : std::nullopt;
 }
 
 bool looks_like_path(pid_t pid, const std::string& text) {

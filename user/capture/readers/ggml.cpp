@@ -1,7 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include <set>
 
@@ -33,9 +31,7 @@ std::optional<std::uint64_t> tensor_data(pid_t pid, std::uint64_t tensor) {
 std::optional<FileId> identify_in_target(pid_t pid, const std::string& path) {
   const std::string cwd = read_link(fmt::format("/proc/{}/cwd", pid)).value_or("");
   const std::string absolute = path.starts_with('/') ? path : cwd + "/" + path;
-  const Fd root(::open(fmt::format("/proc/{}/root", pid).c_str(), O_PATH | O_CLOEXEC));
-  const open_how how{.flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
-  const Fd file(static_cast<int>(::syscall(SYS_openat2, root.get(), absolute.c_str(), &how, sizeof how)));
+  const Fd file = open_in_root(pid, absolute, O_PATH);
   return file ? identify_file(file.self_path()) : std::nullopt;
 }
 
