@@ -46,7 +46,7 @@ static __always_inline bool overlooks_stops(struct task_struct* parent) {
   }
   // Many handlers take any SIGCHLD for an exit, and would block in wait(). Those of shells do not.
   return SIGNAL_ACTION(SIGCHLD, sa_handler) <= SIG_IGN || (SIGNAL_ACTION(SIGCHLD, sa_flags) & SA_NOCLDSTOP) ||
-         IS_NAMED("dash") || IS_NAMED("bash") || IS_NAMED("sh");
+         IS_NAMED("dash") || IS_NAMED("bash") || IS_NAMED("sh") || IS_NAMED("busybox");
 }
 
 static __always_inline bool may_hold(struct task_struct* task, struct task_struct* parent) {
