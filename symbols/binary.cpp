@@ -43,11 +43,11 @@ std::optional<AddressRange> Binary::range_at(std::uint64_t address) {
       }
     }
   }
-  auto found = symbol_ends_->upper_bound(address);
-  if (found == symbol_ends_->begin() || (--found)->second <= address) {
+  const auto after = symbol_ends_->upper_bound(address);
+  if (after == symbol_ends_->begin() || std::prev(after)->second <= address) {
     return std::nullopt;
   }
-  return AddressRange{found->first, found->second};
+  return AddressRange{std::prev(after)->first, std::prev(after)->second};
 }
 
 Result<AddressRange> Binary::function_of(const Symbol& symbol) {
