@@ -31,6 +31,16 @@ infertrace_layer(base user/base PUBLIC fmt::fmt tl::expected Threads::Threads)
 target_include_directories(base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/user)
 infertrace_layer(symbols symbols PUBLIC base PRIVATE PkgConfig::elfutils ${ZYDIS_LIBRARY} tomlplusplus::tomlplusplus)
 include(cmake/embed_runtimes.cmake)
+
+# An agent stays in a JVM for good, so any change to it or to its contract makes it another version.
+file(GLOB java_agent_files CONFIGURE_DEPENDS user/agents/java/* bpf/abi.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${java_agent_files})
+execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${java_agent_files} OUTPUT_VARIABLE java_agent_text)
+string(SHA1 java_agent_version "${java_agent_text}")
+string(SUBSTRING ${java_agent_version} 0 12 java_agent_version)
+set_source_files_properties(symbols/planner.cpp user/capture/jvm/java_agents.cpp PROPERTIES
+                            COMPILE_DEFINITIONS JAVA_AGENT_VERSION="${java_agent_version}")
+
 infertrace_layer(model user/model PUBLIC base)
 infertrace_layer(capture user/capture PUBLIC model symbols PRIVATE PkgConfig::libbpf)
 include(cmake/bpf_skeleton.cmake)
@@ -42,6 +52,7 @@ target_compile_definitions(cli PUBLIC INFERTRACE_VERSION="${PROJECT_VERSION}")
 add_executable(infertrace user/cli/main.cpp)
 target_link_libraries(infertrace PRIVATE cli)
 install(TARGETS infertrace)
+add_subdirectory(user/agents/java)
 
 if(INFERTRACE_TESTS)
   add_subdirectory(tests)

@@ -1,5 +1,5 @@
-// The one contract between the BPF programs and user space. Both are built from this header at once, so it
-// has no version; the size assertions keep the two compilers in agreement.
+// The one contract between the BPF programs, user space and the JVM agent. All are built from this header at
+// once, so it has no version; the size assertions keep the two compilers in agreement.
 #pragma once
 
 #include <linux/types.h>
@@ -18,6 +18,7 @@ enum {
   IT_MAX_DIMS = 8,
   IT_MAX_INPUTS = 16,
   IT_MAX_TEXT = 4096,
+  IT_MAX_CALLERS = 64,
 };
 
 // ---- What user space tells the programs ----
@@ -31,7 +32,18 @@ struct it_config {
   __u8 unused;
 };
 
-enum it_field { IT_HANDLE, IT_OWNER, IT_ITEMS, IT_RANK, IT_DIMS, IT_PATH, IT_INPUTS, IT_RESULT, IT_FIELDS };
+enum it_field {
+  IT_HANDLE,
+  IT_OWNER,
+  IT_ITEMS,
+  IT_RANK,
+  IT_DIMS,
+  IT_PATH,
+  IT_INPUTS,
+  IT_KEEP,
+  IT_RESULT,
+  IT_FIELDS
+};
 // A further bit of it_values.valid: the inputs differ in their first dimension.
 enum { IT_MIXED_INPUTS = IT_FIELDS };
 enum it_moment { IT_NEVER, IT_AT_ENTRY, IT_AT_EXIT };
@@ -52,6 +64,7 @@ struct it_read {
 
 struct it_read_set {
   struct it_read reads[IT_FIELDS];
+  __u32 packed_shape;  // IT_DIMS gives a tensorflow::TensorShape, which holds its own rank
 };
 
 // One instruction can serve several purposes, which are carried out in this order.
@@ -66,6 +79,8 @@ enum it_action {
   IT_TAIL_CALLS = 1 << 7,   // with IT_ENTER: the function may continue in another
   IT_WAKE = 1 << 8,         // with IT_ENTER: user space should look at the target while the call lasts
   IT_NAMES_MODEL = 1 << 9,  // a load, link or release, on which later calls depend
+  IT_STACK = 1 << 10,       // with IT_ENTER: report the callers
+  IT_JAVA = 1 << 11,        // the JVM agent's marker
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -118,6 +133,7 @@ enum it_kind {
   IT_RECORD_MARK,
   IT_RECORD_RETURN,
   IT_RECORD_DEPARTURE,
+  IT_RECORD_JAVA,
   IT_RECORD_THROW,
   IT_RECORD_CATCH,
   IT_RECORD_THREAD_EXIT,
@@ -149,10 +165,38 @@ struct it_header {
   __u16 flags;
 };
 
+enum it_java_kind {
+  IT_JAVA_METHOD,   // defines `method`: `text` is its name, and `value` the line of the rule that chose it
+  IT_JAVA_MODEL,    // defines `model`: `text` is a name, a newline and a path, either of which may be empty
+  IT_JAVA_PROBLEM,  // `text` says what could not be wrapped
+  IT_JAVA_BEGIN,    // `value` is the batch size, or negative
+  IT_JAVA_END,
+  IT_JAVA_TIMED,  // a whole call, which ends now and took `value` nanoseconds
+};
+
+// What Agent_OnAttach returns.
+enum it_agent_result { IT_AGENT_OK, IT_AGENT_NO_CAPABILITY, IT_AGENT_NO_CLASSES, IT_AGENT_NOT_ENABLED };
+
+// The argument of the JVM agent's marker. Ids are the agent's own, and 0 means "none".
+struct it_java_message {
+  __u32 kind;
+  __u32 method;
+  __u32 model;
+  __u32 threw;
+  __u64 span;
+  __u64 parent;
+  __u64 handle;
+  __s64 value;
+  __u64 text;
+};
+
 struct it_values {
   __u64 valid;  // a bit for each field that could be read
   __u64 fields[IT_FIELDS];
-  __s64 dims[IT_MAX_DIMS];
+  union {
+    __s64 dims[IT_MAX_DIMS];
+    struct it_java_message java;
+  };
 };
 
 // A record is a prefix of this: the header, then values if its site reads any, then text if it reads a path.
@@ -161,6 +205,14 @@ struct it_record {
   struct it_values values;
   __u64 directory_inode;  // of the working directory, which a relative path starts from
   char text[IT_MAX_TEXT];
+};
+
+// Told from the others by its size.
+struct it_stack_record {
+  struct it_header header;
+  struct it_values values;
+  __u64 count;
+  __u64 callers[IT_MAX_CALLERS];
 };
 
 #ifdef __cplusplus
@@ -174,4 +226,5 @@ IT_ASSERT_SIZE(it_read, 28);
 IT_ASSERT_SIZE(it_site, 32);
 IT_ASSERT_SIZE(it_state, 24);
 IT_ASSERT_SIZE(it_header, 40);
-IT_ASSERT_SIZE(it_values, 136);
+IT_ASSERT_SIZE(it_values, 144);
+IT_ASSERT_SIZE(it_java_message, 56);

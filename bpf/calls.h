@@ -3,6 +3,7 @@
 
 #include "common.h"
 #include "holds.h"
+#include "output.h"
 #include "reads.h"
 
 struct {
@@ -36,46 +37,6 @@ struct {
   __type(value, struct open_call);
 } open_calls SEC(".maps");
 
-struct call_record {
-  struct it_header header;
-  struct it_values values;
-};
-
-static __always_inline bool output_with_text(const struct call_record* record) {
-  const __u64 address = record->values.fields[IT_PATH];
-  touch_text(address);
-  struct it_record* out = bpf_ringbuf_reserve(&records, sizeof(*out), 0);
-  if (!out) {
-    return false;
-  }
-  __builtin_memcpy(out, record, sizeof(*record));
-  struct task_struct* task = current_task();
-  out->directory_inode = BPF_CORE_READ(task, fs, pwd.dentry, d_inode, i_ino);
-  if (bpf_probe_read_user_str(out->text, sizeof(out->text), (const void*)address) <= 0) {
-    out->values.valid &= ~(1 << IT_PATH);
-  }
-  bpf_ringbuf_submit(out, BPF_RB_FORCE_WAKEUP);
-  return true;
-}
-
-// Records normally wake nobody: a wake-up costs more than the probe does, and user space polls.
-static __noinline bool output(struct call_record* record, bool with_values, __u16 actions) {
-  const bool is_new_call = (actions & (IT_ENTER | IT_NAMES_MODEL)) == IT_ENTER;
-  const __u64 wakeup = actions & IT_WAKE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-  const __u64 limit = is_new_call ? IT_RING_BYTES_FOR_CALLS : IT_RING_BYTES_FOR_ENDS;
-  bool sent = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < limit;
-  if (sent && (record->values.valid & (1 << IT_PATH))) {
-    sent = output_with_text(record);
-  } else if (sent) {
-    const __u64 size = with_values ? sizeof(*record) : sizeof(record->header);
-    sent = bpf_ringbuf_output(&records, record, size, wakeup) == 0;
-  }
-  if (!sent) {
-    __sync_fetch_and_add(&state.lost_call_records, 1);
-  }
-  return sent;
-}
-
 static __always_inline void enter(struct saved_registers* regs, const struct it_site* site,
                                   struct call_record* record) {
   struct it_header* header = &record->header;
@@ -88,7 +49,7 @@ static __always_inline void enter(struct saved_registers* regs, const struct it_
   header->kind = call.actions & IT_ENTER ? IT_RECORD_ENTRY : IT_RECORD_MARK;
   header->link = call.return_address = return_address(regs, header->sp);
   call.entry_ns = header->time_ns;
-  const bool sent = output(record, call.read_set != 0, call.actions);
+  const bool sent = output(record, call.read_set != 0, call.actions, frame_pointer(regs));
   if (!(call.actions & IT_ENTER)) {
     return;
   }
@@ -125,16 +86,29 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
     read_values(call->read_set, IT_AT_EXIT, &call->origins, &record->values);
   }
   bpf_map_delete_elem(&open_calls, &key);
-  output(record, with_values, 0);
+  output(record, with_values, 0, 0);
 }
 
 static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record,
                                              __u16 kind) {
-  __u64 origins[IT_STRUCT_RETURN + 1];
-  save_arguments(origins, regs);
   record->header.kind = kind;
-  record->header.link = origins[0];
-  output(record, false, 0);
+  record->header.link = first_argument(regs);
+  output(record, false, 0, 0);
+}
+
+static __always_inline void report_java(struct saved_registers* regs, struct call_record* record) {
+  struct it_java_message* message = &record->values.java;
+  if (bpf_probe_read_user(message, sizeof(*message), (const void*)first_argument(regs)) != 0) {
+    return;
+  }
+  // Methods are defined as they are wrapped, which is before the trace starts.
+  if (!state.enabled && !message->text) {
+    return;
+  }
+  record->header.kind = IT_RECORD_JAVA;
+  record->values.fields[IT_PATH] = message->text;
+  record->values.valid = message->text ? 1 << IT_PATH : 0;
+  output(record, true, message->kind == IT_JAVA_BEGIN || message->kind == IT_JAVA_TIMED ? IT_ENTER : 0, 0);
 }
 
 // The loader calls its debugger hook before and after each change. Only afterwards is every library that
@@ -163,6 +137,10 @@ static __always_inline int on_site(struct saved_registers* regs) {
   record.header.sp = regs->sp + site->stack_correction;
   if (actions & IT_LOADER) {
     report_loader(regs, site, record.header.pid);
+  }
+  if (actions & IT_JAVA) {
+    report_java(regs, &record);
+    return 0;
   }
   if (!state.enabled) {
     return 0;

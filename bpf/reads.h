@@ -44,42 +44,76 @@ __noinline int evaluate(const struct it_read* read, const struct origins* origin
   return 1;
 }
 
-struct shape_search {
-  const struct it_read_set* set;
-  const struct origins* origins;
-  struct it_values* out;
+struct shape {
+  __u64 rank;
+  __s64 dims[IT_MAX_DIMS];
 };
 
-// Keeps the input with the most dimensions. Vectors, which are often settings and not batches, only have a
-// say in the batch size while there is nothing larger.
-static long consider_input(__u32 input, struct shape_search* search) {
-  struct it_values* out = search->out;
-  __u64 rank = 0;
+// Up to six 16-bit sizes or three 32-bit ones, then the rank and which of the two it is. The count of
+// elements that follows must be their product, which guards against another layout.
+static __always_inline bool read_packed_shape(__u64 address, struct shape* shape) {
+  struct {
+    union {
+      __u16 narrow[6];
+      __u32 wide[3];
+    };
+    __u8 unused[2], rank, is_wide;
+    __s64 elements;
+  } packed;
+  if (bpf_probe_read_user(&packed, sizeof(packed), (const void*)address) != 0 || packed.is_wide > 1 ||
+      packed.rank > (packed.is_wide ? 3 : 6)) {
+    return false;
+  }
+  __s64 product = 1;
+#pragma unroll
+  for (int i = 0; i < 6; i++) {
+    shape->dims[i] = packed.is_wide && i < 3 ? packed.wide[i % 3] : packed.narrow[i];
+    product *= i < packed.rank ? shape->dims[i] : 1;
+  }
+  shape->rank = packed.rank;
+  return product == packed.elements;
+}
+
+static __always_inline bool read_shape(const struct it_read_set* set, const struct origins* origins,
+                                       __u32 input, struct shape* shape) {
   __u64 dims = 0;
-  __u64 first = 0;
-  if (!evaluate(&search->set->reads[IT_RANK], search->origins, input, &rank) || rank > IT_MAX_DIMS ||
-      !evaluate(&search->set->reads[IT_DIMS], search->origins, input, &dims) ||
-      (rank > 0 && !read_word(&first, dims))) {
+  if (!evaluate(&set->reads[IT_DIMS], origins, input, &dims)) {
+    return false;
+  }
+  if (set->packed_shape) {
+    return read_packed_shape(dims, shape);
+  }
+  if (!evaluate(&set->reads[IT_RANK], origins, input, &shape->rank) || shape->rank > IT_MAX_DIMS) {
+    return false;
+  }
+  __u64 size = shape->rank * sizeof(__s64);
+  barrier_var(size);  // the verifier must see the very value that is checked being used
+  return size <= sizeof(shape->dims) && bpf_probe_read_user(shape->dims, size, (const void*)dims) == 0;
+}
+
+// Keeps the input with the most dimensions. Vectors, which are often settings and not batches, only have a
+// say in the batch size while there is nothing larger. Global for the same reason as evaluate().
+__noinline int consider_input(const struct it_read_set* set, const struct origins* origins, __u32 input,
+                              struct it_values* out) {
+  struct shape shape = {};
+  if (!set || !origins || !out || !read_shape(set, origins, input, &shape)) {
     return 0;
   }
-  const bool is_first = !(out->valid & (1 << IT_DIMS));
   const __u64 best = out->fields[IT_RANK];
-  if (best < 2 && rank > best) {
+  if (best < 2 && shape.rank > best) {
     out->valid &= ~(1 << IT_MIXED_INPUTS);
-  } else if ((rank >= 2 || (rank == 1 && best == 1)) && first != (__u64)out->dims[0]) {
+  } else if ((shape.rank >= 2 || (shape.rank == 1 && best == 1)) && shape.dims[0] != out->dims[0]) {
     out->valid |= 1 << IT_MIXED_INPUTS;
   }
-  __u64 size = rank * sizeof(__s64);
-  barrier_var(size);  // the verifier must see the very value that is checked being used
-  if ((is_first || rank > best) && size <= sizeof(out->dims) &&
-      bpf_probe_read_user(out->dims, size, (const void*)dims) == 0) {
-    out->fields[IT_RANK] = rank;
+  if (!(out->valid & (1 << IT_DIMS)) || shape.rank > best) {
+    __builtin_memcpy(out->dims, shape.dims, sizeof(shape.dims));
+    out->fields[IT_RANK] = shape.rank;
     out->valid |= 1 << IT_RANK | 1 << IT_DIMS;
   }
   return 0;
 }
 
-// Global for the same reason as evaluate().
+// Global too.
 __noinline int read_values(__u32 read_set, __u32 moment, const struct origins* origins,
                            struct it_values* out) {
   const struct it_read_set* set = bpf_map_lookup_elem(&read_sets, &read_set);
@@ -95,16 +129,9 @@ __noinline int read_values(__u32 read_set, __u32 moment, const struct origins* o
   }
   if (set->reads[IT_DIMS].moment == moment) {
     const __u64 inputs = set->reads[IT_INPUTS].moment == moment ? out->fields[IT_INPUTS] : 1;
-    struct shape_search search = {set, origins, out};
-    bpf_loop(inputs < IT_MAX_INPUTS ? inputs : IT_MAX_INPUTS, consider_input, &search, 0);
+    for (__u32 input = 0; input < IT_MAX_INPUTS && input < inputs; input++) {
+      consider_input(set, origins, input, out);
+    }
   }
   return 0;
-}
-
-// Faults in the pages of a string that the target has not touched yet, such as a literal. This can sleep, so
-// it is done before the ring is reserved, where it would stall every other record.
-static __always_inline void touch_text(__u64 address) {
-  char byte = 0;
-  bpf_copy_from_user(&byte, 1, (const void*)address);
-  bpf_copy_from_user(&byte, 1, (const void*)(address + IT_MAX_TEXT - 1));
 }

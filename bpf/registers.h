@@ -23,6 +23,14 @@ static __always_inline __u64 return_value(const struct saved_registers* regs) {
   return regs->ax;
 }
 
+static __always_inline __u64 first_argument(const struct saved_registers* regs) {
+  return regs->di;
+}
+
+static __always_inline __u64 frame_pointer(const struct saved_registers* regs) {
+  return regs->bp;
+}
+
 static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {
   __u64 address = 0;
   read_word(&address, entry_sp);
@@ -53,6 +61,14 @@ static __always_inline void save_arguments(__u64* origins, const struct saved_re
 
 static __always_inline __u64 return_value(const struct saved_registers* regs) {
   return regs->x[0];
+}
+
+static __always_inline __u64 first_argument(const struct saved_registers* regs) {
+  return regs->x[0];
+}
+
+static __always_inline __u64 frame_pointer(const struct saved_registers* regs) {
+  return regs->x[29];
 }
 
 static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {

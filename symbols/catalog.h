@@ -10,6 +10,7 @@
 
 #include "base/result.h"
 #include "symbols/expression.h"
+#include "symbols/java_pattern.h"
 
 namespace infertrace {
 
@@ -38,10 +39,10 @@ struct FunctionTable {
   std::uint32_t min_slots = 1;
 };
 
-enum class Role : std::uint8_t { Inference, Load, Link, Release };
+enum class Role : std::uint8_t { Inference, Load, Link, Release, Path, Caller };
 enum class Stage : std::uint8_t { Whole, First, Last };
-enum class Success : std::uint8_t { Always, Zero, Nonzero };
-enum class Field : std::uint8_t { Handle, Owner, Items, Rank, Dims, Path, Inputs, Result };
+enum class Success : std::uint8_t { Always, Zero, Nonzero, ZeroOrOne };
+enum class Field : std::uint8_t { Handle, Owner, Items, Rank, Dims, Path, Inputs, Keep, Result };
 enum class NameReader : std::uint8_t { FirstString, GgmlMapping, GgufArgument };
 
 struct Capture {
@@ -55,9 +56,18 @@ struct Probe {
   Stage stage = Stage::Whole;
   Success success = Success::Always;
   bool optional = false;
-  std::string library;  // empty: every library of the runtime
+  bool packed_shape = false;
+  std::vector<std::string> libraries;  // empty: every library of the runtime
   std::vector<Locator> locators;
   std::map<Field, Capture> captures;
+};
+
+enum class JavaRole : std::uint8_t { Inference, Engine, Load };
+
+struct JavaMethod {
+  JavaPattern pattern;
+  JavaRole role = JavaRole::Inference;
+  std::map<std::string, std::string> captures;  // such as "entry.items" to "arg0.size()"
 };
 
 struct Runtime {
@@ -68,6 +78,7 @@ struct Runtime {
   std::map<std::string, std::vector<std::string>> libraries;  // each recognised by any one of its symbols
   std::map<std::string, FunctionTable> tables;
   std::vector<Probe> probes;
+  std::vector<JavaMethod> java_methods;
 };
 
 using Catalog = std::vector<Runtime>;

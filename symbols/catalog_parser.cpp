@@ -1,20 +1,22 @@
-#include "symbols/catalog.h"
-#include "symbols/toml_reader.h"
+#include "symbols/catalog_java.h"
 
 namespace infertrace {
 namespace {
 
 constexpr std::uint32_t kMaxSlots = 4096;
 
-const Choices<Role> kRoles = {
-    {"inference", Role::Inference}, {"load", Role::Load}, {"link", Role::Link}, {"release", Role::Release}};
+const Choices<Role> kRoles = {{"inference", Role::Inference}, {"load", Role::Load}, {"link", Role::Link},
+                              {"release", Role::Release},     {"path", Role::Path}, {"caller", Role::Caller}};
 const Choices<Stage> kStages = {{"first", Stage::First}, {"last", Stage::Last}};
-const Choices<Success> kSuccesses = {{"zero", Success::Zero}, {"nonzero", Success::Nonzero}};
+const Choices<Success> kSuccesses = {
+    {"zero", Success::Zero}, {"nonzero", Success::Nonzero}, {"zero_or_one", Success::ZeroOrOne}};
+const Choices<bool> kShapes = {{"array", false}, {"tensor_shape", true}};
 const Choices<TableStep> kSteps = {{"reference", TableStep::Reference}, {"pointer", TableStep::Pointer}};
 const Choices<Arch> kArchs = {{"x86_64", Arch::X8664}, {"arm64", Arch::Arm64}};
-const Choices<Field> kFields = {{"handle", Field::Handle}, {"owner", Field::Owner},  {"items", Field::Items},
-                                {"rank", Field::Rank},     {"dims", Field::Dims},    {"path", Field::Path},
-                                {"inputs", Field::Inputs}, {"result", Field::Result}};
+const Choices<Field> kFields = {
+    {"handle", Field::Handle}, {"owner", Field::Owner}, {"items", Field::Items},
+    {"rank", Field::Rank},     {"dims", Field::Dims},   {"path", Field::Path},
+    {"inputs", Field::Inputs}, {"keep", Field::Keep},   {"result", Field::Result}};
 const Choices<NameReader> kReaders = {{"first_string", NameReader::FirstString},
                                       {"ggml_mapping", NameReader::GgmlMapping},
                                       {"gguf_argument", NameReader::GgufArgument}};
@@ -87,7 +89,8 @@ Result<> parse_captures(const TomlReader& probe_reader, std::string_view moment,
 
 Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime& runtime) {
   const auto reads = [&](Field field) { return probe.captures.contains(field); };
-  if (!probe.library.empty() && !runtime.libraries.contains(probe.library)) {
+  if (!std::ranges::all_of(probe.libraries,
+                           [&](const auto& name) { return runtime.libraries.contains(name); })) {
     return reader.error("library", "must name an entry of [libraries]");
   }
   if (probe.stage != Stage::Whole && probe.role != Role::Load) {
@@ -96,10 +99,15 @@ Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime
   if (reads(Field::Result) != reader.has("success")) {
     return reader.error("success", "and 'exit.result' go together");
   }
-  if (reads(Field::Rank) != reads(Field::Dims)) {
+  if (!probe.packed_shape && reads(Field::Rank) != reads(Field::Dims)) {
     return reader.error("entry", "needs both 'rank' and 'dims', or neither");
   }
-  if (probe.role != Role::Inference && !reads(Field::Handle)) {
+  if (probe.role == Role::Path && !reads(Field::Path)) {
+    return reader.error("role", "needs 'entry.path'");
+  }
+  const bool acts_on_handle =
+      probe.role == Role::Load || probe.role == Role::Link || probe.role == Role::Release;
+  if (acts_on_handle && !reads(Field::Handle)) {
     return reader.error("role", "needs a 'handle' under 'entry' or 'exit'");
   }
   if (probe.role == Role::Link && !reads(Field::Owner)) {
@@ -110,14 +118,18 @@ Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime
 
 Result<Probe> parse_probe(const toml::node& node, const Runtime& runtime) {
   const auto reader = TRY(TomlReader::open(
-      node, {"name", "role", "stage", "library", "optional", "locate", "entry", "exit", "success"}));
+      node, {"name", "role", "stage", "library", "optional", "locate", "entry", "exit", "success", "shape"}));
   Probe probe;
   probe.name = TRY(reader.text("name"));
   probe.role = TRY(reader.choice("role", kRoles));
   probe.stage = reader.has("stage") ? TRY(reader.choice("stage", kStages)) : Stage::Whole;
   probe.success = reader.has("success") ? TRY(reader.choice("success", kSuccesses)) : Success::Always;
   probe.optional = reader.has("optional") && TRY(reader.flag("optional"));
-  probe.library = reader.has("library") ? TRY(reader.text("library")) : "";
+  probe.packed_shape = reader.has("shape") && TRY(reader.choice("shape", kShapes));
+  if (reader.has("library")) {
+    const bool is_list = reader.table().get("library")->is_array();
+    probe.libraries = is_list ? TRY(reader.texts("library")) : std::vector{TRY(reader.text("library"))};
+  }
   for (const toml::node& locator : *TRY(reader.list("locate"))) {
     probe.locators.push_back(TRY(parse_locator(locator, runtime)));
   }
@@ -141,9 +153,25 @@ Result<> parse_tables(const toml::node& node, Runtime& runtime) {
   return {};
 }
 
+Result<> parse_native(const TomlReader& reader, Runtime& runtime) {
+  const toml::node* libraries_node = TRY(reader.node("libraries"));
+  const auto libraries = TRY(TomlReader::open(*libraries_node));
+  for (const auto& [name, symbols] : libraries.table()) {
+    runtime.libraries[std::string(name.str())] = TRY(libraries.texts(name.str()));
+  }
+  if (reader.has("tables")) {
+    TRY(parse_tables(*reader.table().get("tables"), runtime));
+  }
+  for (const toml::node& probe : *TRY(reader.list("probe"))) {
+    runtime.probes.push_back(TRY(parse_probe(probe, runtime)));
+  }
+  return {};
+}
+
 Result<Runtime> parse_document(const toml::table& document) {
-  const auto reader = TRY(TomlReader::open(
-      document, {"name", "placeholder", "tested_versions", "name_readers", "libraries", "tables", "probe"}));
+  const auto reader =
+      TRY(TomlReader::open(document, {"name", "placeholder", "tested_versions", "name_readers", "libraries",
+                                      "tables", "probe", "java"}));
   Runtime runtime;
   runtime.name = TRY(reader.text("name"));
   runtime.placeholder = reader.has("placeholder") ? TRY(reader.text("placeholder")) : "model";
@@ -153,16 +181,13 @@ Result<Runtime> parse_document(const toml::table& document) {
   if (reader.has("name_readers")) {
     runtime.name_readers = TRY(reader.choice_list("name_readers", kReaders));
   }
-  const toml::node* libraries_node = TRY(reader.node("libraries"));
-  const auto libraries = TRY(TomlReader::open(*libraries_node));
-  for (const auto& [name, symbols] : libraries.table()) {
-    runtime.libraries[std::string(name.str())] = TRY(libraries.texts(name.str()));
+  if (reader.has("java")) {
+    for (const toml::node& method : *TRY(reader.list("java"))) {
+      runtime.java_methods.push_back(TRY(parse_java_method(method)));
+    }
   }
-  if (reader.has("tables")) {
-    TRY(parse_tables(*document.get("tables"), runtime));
-  }
-  for (const toml::node& probe : *TRY(reader.list("probe"))) {
-    runtime.probes.push_back(TRY(parse_probe(probe, runtime)));
+  if (!reader.has("java") || reader.has("libraries") || reader.has("probe")) {
+    TRY(parse_native(reader, runtime));
   }
   return runtime;
 }

@@ -169,12 +169,26 @@ Result<std::vector<std::uint8_t>> ElfFile::read(AddressRange range) const {
   return bytes;
 }
 
+std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
+  const Segment* segment = segment_of({address, address});
+  return segment != nullptr ? std::optional(segment->offset + address - segment->range.start) : std::nullopt;
+}
+
+std::optional<std::uint64_t> ElfFile::address_of(std::uint64_t offset) const {
+  for (const Segment& segment : segments_) {
+    if (offset - segment.offset < segment.range.size()) {
+      return segment.range.start + offset - segment.offset;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<std::uint64_t> ElfFile::code_offset(AddressRange range) const {
   const Segment* segment = segment_of(range);
   if (segment == nullptr || !segment->executable) {
     return std::nullopt;
   }
-  return segment->offset + range.start - segment->range.start;
+  return offset_of(range.start);
 }
 
 }  // namespace infertrace

@@ -52,6 +52,8 @@ class ElfFile {
   Result<std::vector<std::uint8_t>> read(AddressRange range) const;
   // Empty unless all of `range` is in one executable segment.
   std::optional<std::uint64_t> code_offset(AddressRange range) const;
+  std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+  std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
 
  private:
   struct Segment {

@@ -26,6 +26,7 @@ struct Site {
   FileId file;
   std::uint64_t address = 0;
   std::uint64_t offset = 0;
+  std::uint64_t semaphore_offset = 0;  // of a counter in the file that the kernel raises while this is probed
 };
 
 // A jump to code whose returns are unknown. A call that takes it has only a lower bound for its time.
@@ -43,7 +44,7 @@ struct Exits {
 };
 
 // Functions that are probed for the tracer's own sake.
-enum class Helper : std::uint8_t { None, Throw, Catch, Loader };
+enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker };
 
 // One function, however many names and uses it has.
 struct FunctionPlan {
@@ -57,8 +58,13 @@ struct FunctionPlan {
   std::string custom_name;  // set if --probe asked for it
   Helper helper = Helper::None;
   std::optional<std::uint64_t> loader_state;  // the address of r_debug.r_state
+  bool wants_stack = false;
 
-  bool serves_user() const { return probe != nullptr || !custom_name.empty(); }
+  // A function that only adds to another's record is not worth a gap, or probes on the unwinder.
+  bool serves_user() const {
+    return (probe != nullptr && probe->role != Role::Path && probe->role != Role::Caller) ||
+           !custom_name.empty();
+  }
 };
 
 struct SkippedFunction {
@@ -69,6 +75,8 @@ struct SkippedFunction {
 
 struct FilePlan {
   std::optional<Error> error;  // why the file could not be read
+  bool is_jvm = false;
+  std::optional<std::string> java_agent_version;  // set if the file is infertrace's JVM agent
   std::vector<const Runtime*> runtimes;
   std::vector<FunctionPlan> functions;
   std::vector<SkippedFunction> skipped;

@@ -27,8 +27,8 @@ enum class Needs : std::uint8_t { EntryOnly, Exits };
 
 class FilePlanner {
  public:
-  FilePlanner(AddressSpace& space, Binary& binary, FilePlan& plan)
-      : space_(space), binary_(binary), plan_(plan) {}
+  FilePlanner(AddressSpace& space, Binary& binary, PlanOptions options, FilePlan& plan)
+      : space_(space), binary_(binary), options_(options), plan_(plan) {}
 
   void add_runtime(const Runtime& runtime) {
     std::set<std::string> libraries;
@@ -40,11 +40,16 @@ class FilePlanner {
     if (libraries.empty()) {
       return;
     }
-    plan_.runtimes.push_back(&runtime);
     FunctionLocator locator(binary_, runtime);
     for (const Probe& probe : runtime.probes) {
-      if (!probe.library.empty() && !libraries.contains(probe.library)) {
+      const bool is_here =
+          probe.libraries.empty() ||
+          std::ranges::any_of(probe.libraries, [&](const auto& name) { return libraries.contains(name); });
+      if (!is_here || (probe.role == Role::Caller && !options_.stacks)) {
         continue;
+      }
+      if (probe.role == Role::Inference && std::ranges::count(plan_.runtimes, &runtime) == 0) {
+        plan_.runtimes.push_back(&runtime);
       }
       const auto located = locator.locate(probe);
       if (!located) {
@@ -88,6 +93,26 @@ class FilePlanner {
     }
   }
 
+  void add_java() {
+    constexpr std::string_view kVersionPrefix = "infertrace_java_version_";
+    const ElfFile& elf = binary_.elf();
+    plan_.is_jvm = elf.find_symbol("JVM_StartThread") != nullptr;
+    const Symbol* marker = elf.find_symbol("infertrace_java_marker");
+    const Symbol* semaphore = marker != nullptr ? elf.find_symbol("infertrace_java_semaphore") : nullptr;
+    if (semaphore == nullptr) {
+      return;
+    }
+    const auto version = std::ranges::find_if(
+        elf.symbols(), [&](const Symbol& each) { return each.name.starts_with(kVersionPrefix); });
+    plan_.java_agent_version =
+        version != elf.symbols().end() ? version->name.substr(kVersionPrefix.size()) : "";
+    if (options_.java && plan_.java_agent_version == JAVA_AGENT_VERSION &&
+        add_helper(*marker, Helper::JavaMarker)) {
+      plan_.functions[indices_.at(marker->address)].entry.semaphore_offset =
+          elf.offset_of(semaphore->address).value_or(0);
+    }
+  }
+
  private:
   Result<> add_probe(const Runtime& runtime, const Probe& probe, const Located& located) {
     FunctionPlan* function =
@@ -98,6 +123,7 @@ class FilePlanner {
     function->runtime = &runtime;
     function->probe = &probe;
     function->found_by = located.found_by;
+    function->wants_stack |= options_.stacks && (probe.role == Role::Inference || probe.role == Role::Caller);
     return {};
   }
 
@@ -106,7 +132,9 @@ class FilePlanner {
       return fail(fmt::format("the glob matches more than {} functions; narrow it", kMaxCustomFunctions));
     }
     const AddressRange range = TRY(binary_.function_of(symbol));
-    TRY(add(range, Needs::Exits))->custom_name = demangle(symbol.name);
+    FunctionPlan* function = TRY(add(range, Needs::Exits));
+    function->custom_name = demangle(symbol.name);
+    function->wants_stack = options_.stacks;
     return {};
   }
 
@@ -140,6 +168,7 @@ class FilePlanner {
 
   AddressSpace& space_;
   Binary& binary_;
+  PlanOptions options_;
   FilePlan& plan_;
   std::map<std::uint64_t, std::size_t> indices_;
   std::set<std::uint64_t> custom_addresses_;
@@ -166,7 +195,7 @@ std::shared_ptr<const FilePlan> Planner::plan(AddressSpace& space, const MappedF
     plan->error = binary.error();
     return plan;
   }
-  FilePlanner planner(space, **binary, *plan);
+  FilePlanner planner(space, **binary, options_, *plan);
   for (const Runtime& runtime : catalog_) {
     planner.add_runtime(runtime);
   }
@@ -176,6 +205,7 @@ std::shared_ptr<const FilePlan> Planner::plan(AddressSpace& space, const MappedF
     }
   }
   planner.add_helpers();
+  planner.add_java();
   if (plans_.size() >= kMaxCachedPlans) {
     plans_.clear();
   }

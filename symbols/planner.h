@@ -12,11 +12,16 @@
 
 namespace infertrace {
 
+struct PlanOptions {
+  bool stacks = false;
+  bool java = false;
+};
+
 class Planner {
  public:
   // Plans point into `catalog`, which must outlive them.
-  Planner(const Catalog& catalog, std::vector<ProbeSpec> specs)
-      : catalog_(catalog), specs_(std::move(specs)) {}
+  Planner(const Catalog& catalog, std::vector<ProbeSpec> specs, PlanOptions options)
+      : catalog_(catalog), specs_(std::move(specs)), options_(options) {}
 
   const std::vector<ProbeSpec>& specs() const { return specs_; }
 
@@ -33,6 +38,7 @@ class Planner {
 
   const Catalog& catalog_;
   std::vector<ProbeSpec> specs_;
+  PlanOptions options_;
   std::map<Key, std::shared_ptr<const FilePlan>> plans_;
   std::map<std::string, bool> matched_specs_;
 };

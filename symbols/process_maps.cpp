@@ -15,12 +15,14 @@ constexpr int kHex = 16;
 
 // "START-END PERMISSIONS OFFSET DEVICE INODE PATH", where the path may hold spaces.
 std::optional<Mapping> parse_line(std::string_view line) {
-  const std::size_t path_at = line.find('/');
-  if (path_at == std::string_view::npos) {
+  constexpr std::size_t kFields = 5;
+  const std::size_t path_at = std::min(line.find('/'), line.size());
+  const auto fields = split(line.substr(0, path_at), ' ');
+  if (fields.size() < kFields || fields[1].size() != 4) {
     return std::nullopt;
   }
-  const auto fields = split(line.substr(0, path_at), ' ');
-  if (fields.size() != 5 || fields[1].size() != 4) {
+  const bool has_path = fields.size() == kFields && path_at < line.size();
+  if (!has_path && fields[1][2] != 'x') {
     return std::nullopt;
   }
   const std::size_t dash = fields[0].find('-');
@@ -31,7 +33,7 @@ std::optional<Mapping> parse_line(std::string_view line) {
     return std::nullopt;
   }
   constexpr std::string_view kDeleted = " (deleted)";
-  std::string_view path = line.substr(path_at);
+  std::string_view path = has_path ? line.substr(path_at) : "";
   if (path.ends_with(kDeleted)) {
     path.remove_suffix(kDeleted.size());
   }
@@ -62,7 +64,7 @@ Result<std::vector<MappedFile>> mapped_code_files(pid_t pid) {
   std::vector<MappedFile> files;
   for (const Mapping& mapping : TRY(read_maps(pid))) {
     // The kernel puts no breakpoint into a shared mapping; those are JIT code caches.
-    if (!mapping.executable || mapping.shared) {
+    if (!mapping.executable || mapping.shared || mapping.path.empty()) {
       continue;
     }
     std::string open_path = mapping_open_path(pid, mapping);

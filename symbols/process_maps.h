@@ -18,10 +18,10 @@ struct Mapping {
   std::uint64_t offset = 0;
   bool executable = false;
   bool shared = false;
-  std::string path;  // without " (deleted)"
+  std::string path;  // without " (deleted)"; empty for anonymous memory
 };
 
-// Keeps the lines of /proc/PID/maps that name a path, and skips odd ones one by one.
+// Keeps the lines of /proc/PID/maps that name a path or hold code, and skips odd ones one by one.
 std::vector<Mapping> parse_maps(std::string_view text);
 
 Result<std::vector<Mapping>> read_maps(pid_t pid);

@@ -1,11 +1,19 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import LLAMA, SUBJECT, SUBJECT_DRIVER, Child, Tracer
+from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, Child, Tracer
+from jvm import JARS, JDK_17, JDK_25, java_command
 from models import write_decoder, write_encoder
 from tiny_models import write_mlp
+
+
+def require_from_conda(path, name):
+    if not path.exists():
+        report = pytest.fail if os.environ.get("CI") else pytest.skip
+        report(f"{name} comes from conda-forge, which needs micromamba on PATH")
 
 
 @pytest.fixture(autouse=True)
@@ -69,11 +77,53 @@ def onnx_models(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def gguf_models(tmp_path_factory):
-    if not Path(LLAMA, ".complete").exists():
-        report = pytest.fail if os.environ.get("CI") else pytest.skip
-        report("llama.cpp comes from conda-forge, which needs micromamba on PATH")
+    require_from_conda(LLAMA, "llama.cpp")
     folder = tmp_path_factory.mktemp("gguf")
     write_decoder(folder / "tiny.gguf")
     write_decoder(folder / "draft.gguf")
     write_encoder(folder / "encoder.gguf")
     return folder
+
+
+@pytest.fixture(scope="session")
+def java_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    sources = (ROOT / "tests" / "targets" / "java").glob("*.java")
+    subprocess.run(
+        [
+            JDK_17 / "bin" / "javac",
+            "-proc:none",
+            "-Xlint:all,-classfile,-path",
+            "-Werror",
+            "-cp",
+            JARS,
+            "-d",
+            folder,
+            *sources,
+        ],
+        check=True,
+    )
+    return folder
+
+
+@pytest.fixture(params=[17, 25])
+def jdk(request):
+    if request.param == 17:
+        return JDK_17
+    require_from_conda(JDK_25, "JDK 25")
+    return JDK_25
+
+
+@pytest.fixture
+def start_jvm(start, jdk, java_classes, tmp_path):
+    """Starts the driver with these flags. The files that a killed JVM leaves in /tmp are removed."""
+    started = []
+
+    def start_with(*flags):
+        started.append(start(*java_command(jdk, java_classes, f"-Djava.io.tmpdir={tmp_path}", *flags)))
+        return started[-1]
+
+    yield start_with
+    for driver in started:
+        for name in (f".java_pid{driver.pid}", f"perf-{driver.pid}.map"):
+            Path("/tmp", name).unlink(missing_ok=True)

@@ -32,7 +32,13 @@ install_packages() {
 install_build_tools() {
   install_packages g++ cmake ninja-build pkg-config clang-19 lld-19 bpftool libbpf-dev libelf-dev libdw-dev \
     libzydis-dev libcli11-dev libfmt-dev libexpected-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev \
-    libgmock-dev
+    libgmock-dev openjdk-17-jdk-headless maven
+  fetch_once asm-9.9.1 copy_maven_dependencies user/agents/java/pom.xml
+}
+
+copy_maven_dependencies() {
+  mvn --quiet --batch-mode --file "$1" -Dmaven.repo.local="$cache/maven" \
+    org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies -DoutputDirectory="$2" >&2
 }
 
 # Runs a command that fills the folder $cache/NAME, unless it has succeeded before.
@@ -79,7 +85,13 @@ install_runtimes() {
   for version in 1.14.0 1.20.1 1.31.1; do
     fetch_once "onnxruntime-c-$version" unpack_onnxruntime_node "$version"
   done
+  install_build_tools
+  local jars
+  jars=jars-$(cksum <tests/targets/java/pom.xml | cut -d' ' -f1)
+  fetch_once "$jars" copy_maven_dependencies tests/targets/java/pom.xml
+  ln -sfn "$jars" "$cache/jars"
   if command -v micromamba >/dev/null; then
+    fetch_once openjdk-25.0.1 micromamba create --quiet --yes --override-channels -c conda-forge openjdk=25.0.1 --prefix
     fetch_once llama.cpp-9222 micromamba create --quiet --yes --override-channels -c conda-forge \
       'llama.cpp=9222=cpu*' --prefix
   fi

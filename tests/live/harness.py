@@ -46,9 +46,9 @@ def children_of(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
-def run(*arguments, prefix=(), **options):
+def run(*arguments, prefix=(), program=INFERTRACE, **options):
     """Runs infertrace to its end."""
-    command = [str(each) for each in (*prefix, INFERTRACE, *arguments)]
+    command = [str(each) for each in (*prefix, program, *arguments)]
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run(command, text=True, timeout=PATIENCE_S, check=False, **options)
 

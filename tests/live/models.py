@@ -1,5 +1,7 @@
 """Models with random weights or none, just big enough for their runtimes to load."""
 
+import zipfile
+
 import gguf
 import numpy as np
 import onnx
@@ -71,3 +73,21 @@ def write_identities(path, names):
     graph = helper.make_graph(nodes, "identities", tensors(""), tensors("same_"))
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7), str(path))
     return path
+
+
+TORCHSCRIPT = """class Net(Module):
+  __parameters__ = []
+  __buffers__ = []
+  training : bool
+  def forward(self: __torch__.Net, x: Tensor) -> Tensor:
+    return torch.matmul(x, torch.ones([16, 16]))
+"""
+
+
+def write_torchscript(path):
+    """What torch.jit.save writes for a module without weights, so that the tests need no PyTorch for Python."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("net/data.pkl", b"\x80\x02c__torch__\nNet\n)\x81}(X\x08\x00\x00\x00training\x89ub.")
+        archive.writestr("net/code/__torch__.py", TORCHSCRIPT)
+        archive.writestr("net/constants.pkl", b"\x80\x02).")
+        archive.writestr("net/version", "3\n")

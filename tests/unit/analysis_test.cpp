@@ -34,6 +34,7 @@ class Analysis : public testing::Test, public Reporter {
   bool call(const Call& /*call*/) override { return true; }
   void summary(const Summary& summary) override { result = summary; }
   void warning(const Warning& /*warning*/) override {}
+  void hint(const Hint& /*hint*/) override {}
 
   void start(GroupBy by) {
     analyzer = std::make_unique<Analyzer>(AnalysisOptions{.by = by}, *this);

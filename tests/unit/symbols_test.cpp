@@ -3,6 +3,7 @@
 #include <array>
 
 #include "symbols/catalog.h"
+#include "symbols/perf_map.h"
 #include "symbols/probe_spec.h"
 #include "symbols/process_maps.h"
 
@@ -82,6 +83,30 @@ TEST(ProbeSpec, MatchesAWholeNameWithoutItsSignature) {
   EXPECT_TRUE(matches("a::f", "_ZN1a1fIiEEvT_"));
   EXPECT_TRUE(matches("a::name", "_ZN1a4nameB5cxx11Ev"));
   EXPECT_FALSE(matches("load", "load_impl"));
+}
+
+TEST(PerfMap, ALaterLineReplacesWhatItOverlaps) {
+  const PerfMap map = PerfMap::parse(
+      "0x1000 0x100 old one\n1200 10 kept\nnonsense\n1080 100 long new.one(int)\n2000 10 unfini");
+  EXPECT_EQ(map.name_at(0x1000), nullptr);
+  EXPECT_EQ(*map.name_at(0x1080), "long new.one(int)");
+  EXPECT_EQ(*map.name_at(0x120f), "kept");
+  EXPECT_EQ(map.name_at(0x1210), nullptr);
+  EXPECT_EQ(map.name_at(0x2000), nullptr);
+}
+
+TEST(JavaPattern, SplitsGlobsAndRegexesIntoClassAndMethod) {
+  const auto parts = [](const char* text) {
+    const auto pattern = parse_java_pattern(text);
+    return pattern ? pattern->classes + " " + pattern->methods : "refused";
+  };
+  EXPECT_EQ(parts("a.B$C.run*"), R"(a\.B\$C run.*)");
+  EXPECT_EQ(parts(R"(/a\..*/./get.+/)"), R"(a\..* get.+)");
+  EXPECT_EQ(parts("/a.*/.run"), "a.* run");
+  EXPECT_EQ(parts(R"(/a\.B\.(x|y)/)"), R"(a\.B (x|y))");
+  for (const char* text : {"", "B", "B.", ".run", "/run/", "/", "a.B.r\tun"}) {
+    EXPECT_EQ(parts(text), "refused") << text;
+  }
 }
 
 TEST(X8664, ProbesOnlyWhatEveryKernelHandles) {

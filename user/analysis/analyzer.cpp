@@ -65,6 +65,7 @@ void Analyzer::on(const Warning& event) {
 void Analyzer::on(const Control& event) {
   if (event.action == Action::Start) {
     start_ns_ = event.time_ns;
+    gaps_ = {};
   } else {
     reporter_.summary(summarize(event));
   }

@@ -20,6 +20,7 @@ class Reporter {
   virtual void summary(const Summary& summary) = 0;
   // Once for each distinct warning, when it first arises.
   virtual void warning(const Warning& warning) = 0;
+  virtual void hint(const Hint& hint) = 0;
 };
 
 struct AnalysisOptions {
@@ -43,6 +44,8 @@ class Analyzer final : public EventSink {
   void on(const ProcessEnded& event) { open_.forget(event.id); }
   void on(const ModelDefined& event) { open_.define(event); }
   void on(const NameDefined& event) { open_.define(event); }
+  void on(const StackDefined& event) { open_.define(event); }
+  void on(const Hint& event) { reporter_.hint(event); }
   void on(const Probing& event) { probed_.insert(event.what); }
   void on(const SpanBegin& event) { open_.begin(event); }
   void on(const SpanEnd& event);

@@ -13,7 +13,9 @@ struct Call {
   std::shared_ptr<const ProcessDefined> process;
   const ModelDefined* model = nullptr;  // null for a custom function, and for a load that is still open
   const std::string* name = nullptr;
+  const StackDefined* stack = nullptr;
   std::int64_t duration_ns = 0;
+  std::optional<std::int64_t> engine_ns;  // for a call in Java: the part spent in its engine
   Outcome outcome = Outcome::Ok;
   Timing timing = Timing::Complete;
 };

@@ -77,7 +77,7 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
   }
   if (const GapTotals& gaps = summary.gaps; gaps.count > 0) {
     warnings.push_back(
-        {"probe_gap", fmt::format("a new library or child process ran before it was probed ({}, "
+        {"probe_gap", fmt::format("a new library, child process or JVM ran before it was probed ({}, "
                                   "the longest {}); any calls that began then are missing",
                                   counted(gaps.count, "time"), format_duration(gaps.longest_ns))});
   }

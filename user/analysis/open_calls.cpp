@@ -12,37 +12,56 @@ const ModelDefined* OpenCalls::model(ModelId id) const {
 
 void OpenCalls::begin(const SpanBegin& span) {
   Open open{.call = {span, processes_.at(span.process), model(span.model), &names_.at(span.name)}};
+  open.call.stack = span.stack != 0 ? &stacks_.at(span.stack) : nullptr;
   if (const auto parent = open_.find(span.parent); parent != open_.end()) {
-    open.inference = parent->second.inference;
+    open.owner = parent->second.owner;
+    open.inside_folded = parent->second.folded || parent->second.inside_folded;
     open.call.begin.parent = parent->second.folded ? parent->second.call.begin.parent : span.parent;
   }
-  if (span.kind == SpanKind::Inference) {
-    const auto outer = open_.find(open.inference);
-    open.folded = outer != open_.end() && outer->second.call.begin.model == span.model;
-    if (open.folded) {
-      fold(span, outer->second);
-    } else {
-      open.inference = span.id;
-    }
+  const auto outer = open_.find(open.owner);
+  open.folded = outer != open_.end() && is_layer_of(open.call, outer->second.call);
+  if (open.folded) {
+    fold(open.call, outer->second);
+  } else if (span.kind != SpanKind::Custom) {
+    open.owner = span.id;
+    open.inside_folded = false;
   }
   open_.emplace(span.id, std::move(open));
 }
 
-void OpenCalls::fold(const SpanBegin& inner, Open& outer) {
-  SpanBegin& details = outer.call.begin;
-  outer.recursions += inner.name == details.name ? 1 : 0;
-  if (!details.batch && !details.input_shape) {
-    details.batch = inner.batch;
-    details.input_shape = inner.input_shape;
+// Another model of the same runtime is a call of its own. Another runtime under Java is an engine.
+bool OpenCalls::is_layer_of(const Call& inner, const Call& outer) {
+  if (inner.begin.kind != outer.begin.kind) {
+    return false;
   }
+  return inner.begin.kind == SpanKind::Load || inner.model == outer.model ||
+         (outer.begin.in_java && inner.model->runtime != outer.model->runtime);
+}
+
+void OpenCalls::fold(const Call& inner, Open& outer) {
+  SpanBegin& details = outer.call.begin;
+  outer.recursions += inner.begin.name == details.name ? 1 : 0;
+  if (!details.batch && !details.input_shape) {
+    details.batch = inner.begin.batch;
+    details.input_shape = inner.begin.input_shape;
+  }
+  outer.call.stack = outer.call.stack != nullptr ? outer.call.stack : inner.stack;
 }
 
 std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   auto node = open_.extract(span.id);
-  if (!node || node.mapped().folded) {
+  if (!node) {
     return std::nullopt;
   }
   Call& call = node.mapped().call;
+  if (node.mapped().folded) {
+    const auto outer = open_.find(node.mapped().owner);
+    if (outer != open_.end() && outer->second.call.begin.in_java && !node.mapped().inside_folded) {
+      std::optional<std::int64_t>& engine_ns = outer->second.call.engine_ns;
+      engine_ns = engine_ns.value_or(0) + span.time_ns - call.begin.time_ns;
+    }
+    return std::nullopt;
+  }
   call.model = span.model != 0 ? model(span.model) : call.model;
   call.duration_ns = span.time_ns - call.begin.time_ns;
   call.outcome = span.outcome;

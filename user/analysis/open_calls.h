@@ -1,5 +1,5 @@
-// Joins the begins and ends of spans into calls. An inference within one of the same model is a wrapper's
-// inner layer: it lends the outer one its details, and is not a call of its own.
+// Joins the begins and ends of spans into calls. An inner layer of an inference or a load lends the outer one
+// its details, and is not a call of its own.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,7 @@ class OpenCalls {
   void define(const ProcessDefined& process);
   void define(const ModelDefined& model) { models_.emplace(model.id, model); }
   void define(const NameDefined& name) { names_.emplace(name.id, name.text); }
+  void define(const StackDefined& stack) { stacks_.emplace(stack.id, stack); }
   void forget(ProcessId process) { processes_.erase(process); }
 
   void begin(const SpanBegin& span);
@@ -36,17 +37,20 @@ class OpenCalls {
  private:
   struct Open {
     Call call;
-    SpanId inference = 0;  // the outermost one that it is, or is in
+    SpanId owner = 0;  // the innermost inference or load that it is, or is in, and that is not folded
     bool folded = false;
+    bool inside_folded = false;
     std::uint64_t recursions = 0;
   };
 
-  static void fold(const SpanBegin& inner, Open& outer);
+  static bool is_layer_of(const Call& inner, const Call& outer);
+  static void fold(const Call& inner, Open& outer);
   const ModelDefined* model(ModelId id) const;
 
   std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;
   std::unordered_map<ModelId, ModelDefined> models_;
   std::unordered_map<NameId, std::string> names_;
+  std::unordered_map<StackId, StackDefined> stacks_;
   std::unordered_map<SpanId, Open> open_;
 };
 

@@ -18,11 +18,19 @@ void Stats::add(const Call& call) {
     return;
   }
   ++calls;
+  if (call.stack != nullptr) {
+    ++callers.try_emplace(call.stack->id, call.stack).first->second.calls;
+  }
   if (failed) {
     ++errors;
     return;
   }
   latency_ns.add(call.duration_ns);
+  if (call.engine_ns) {
+    ++split_calls;
+    engine_ns += *call.engine_ns;
+    java_ns += call.duration_ns - *call.engine_ns;
+  }
   if (call.begin.batch) {
     ++batched_calls;
     items += *call.begin.batch;
@@ -47,9 +55,23 @@ void Stats::merge(const Stats& other) {
     latest_shape = other.latest_shape;
     latest_shape_ns = other.latest_shape_ns;
   }
+  for (const auto& [id, caller] : other.callers) {
+    callers.try_emplace(id, caller.stack).first->second.calls += caller.calls;
+  }
+  split_calls += other.split_calls;
+  engine_ns += other.engine_ns;
+  java_ns += other.java_ns;
   loads += other.loads;
   load_errors += other.load_errors;
   load_ns.merge(other.load_ns);
+}
+
+std::vector<Caller> Stats::top_callers(std::size_t count) const {
+  std::vector<Caller> top;
+  std::ranges::transform(callers, std::back_inserter(top), [](const auto& entry) { return entry.second; });
+  std::ranges::stable_sort(top, std::greater(), &Caller::calls);
+  top.resize(std::min(top.size(), count));
+  return top;
 }
 
 std::optional<double> Stats::mean_batch() const {

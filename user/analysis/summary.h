@@ -13,11 +13,17 @@ namespace infertrace {
 
 enum class GroupBy : std::uint8_t { Process, Model, Container, Host };
 
+struct Caller {
+  const StackDefined* stack = nullptr;
+  std::uint64_t calls = 0;
+};
+
 struct Stats {
   std::uint64_t calls = 0;  // errors included
   std::uint64_t errors = 0;
   std::uint64_t unknown_outcomes = 0;
   std::uint64_t in_flight = 0;
+  std::map<StackId, Caller> callers;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
   Histogram latency_ns;
   std::uint64_t batched_calls = 0;  // those whose batch size is known
@@ -25,6 +31,9 @@ struct Stats {
   std::int64_t largest_batch = 0;
   std::optional<std::vector<std::int64_t>> latest_shape;
   std::int64_t latest_shape_ns = 0;
+  std::uint64_t split_calls = 0;  // those in Java whose engine's part is known
+  std::int64_t engine_ns = 0;
+  std::int64_t java_ns = 0;
 
   std::uint64_t loads = 0;  // errors included
   std::uint64_t load_errors = 0;
@@ -34,6 +43,7 @@ struct Stats {
   void merge(const Stats& other);
 
   std::uint64_t unknown_batches() const { return latency_ns.count() - batched_calls; }
+  std::vector<Caller> top_callers(std::size_t count) const;
   std::optional<double> mean_batch() const;
   // Unknown unless every successful call's batch size is known.
   std::optional<std::int64_t> known_items() const;

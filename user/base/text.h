@@ -24,6 +24,7 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+std::string_view first_line(std::string_view text);
 std::string_view base_name(std::string_view path);
 
 // "1 call", "2 calls".

@@ -23,7 +23,8 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
   std::vector<const FunctionPlan*> wanted;
   for (const auto& [file, plan] : attachment.plans) {
     for (const FunctionPlan& function : plan->functions) {
-      if (attachment.serves_user || function.helper == Helper::Loader) {
+      if (attachment.serves_user || function.helper == Helper::Loader ||
+          function.helper == Helper::JavaMarker) {
         wanted.push_back(&function);
       }
     }
@@ -127,6 +128,10 @@ Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) 
       continue;
     }
     attachment.plans.emplace(file.id, plan);
+    if (plan->java_agent_version) {
+      attachment.java_agent = {file.path, *plan->java_agent_version};
+    }
+    result.adds_jvm |= plan->is_jvm;
     report_plan(file, *plan, sink_);
     result.adds_for_user |= std::ranges::any_of(plan->functions, &FunctionPlan::serves_user);
   }
@@ -176,7 +181,7 @@ Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std:
   FileProbes& probes = attachment.probes[file.id];
   std::vector<ProbePoint> points;
   for (const ActiveSite& each : sites) {
-    points.push_back({each.site.offset, each.id});
+    points.push_back({each.site.offset, each.id, each.site.semaphore_offset});
     probes.sites.insert(each.id);
   }
   const AttachMethod method = method_for(target);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/jvm/java_agents.h"
 #include "capture/link_closer.h"
 #include "capture/site_table.h"
 #include "model/source.h"
@@ -27,12 +28,14 @@ struct Attachment {
   std::map<FileId, std::shared_ptr<const FilePlan>> plans;  // of the files mapped since the last exec
   std::set<std::uint64_t> closing_inodes;                   // of files whose links may not be gone yet
   pid_t thread = 0;                                         // the one that the links depend on
-  bool serves_user = false;                                 // it has more than helpers
+  std::optional<ResidentAgent> java_agent;
+  bool serves_user = false;  // it has more than helpers
 };
 
 struct Refreshed {
   bool adds_for_user = false;
   bool incomplete = false;  // the process changed its mappings meanwhile
+  bool adds_jvm = false;
 };
 
 struct AttachTarget {

@@ -151,6 +151,10 @@ int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
     record.directory_inode = raw->directory_inode;
     record.text.assign(raw->text, ::strnlen(raw->text, sizeof raw->text));
   }
+  if (size == sizeof(it_stack_record)) {
+    const auto* stack = static_cast<const it_stack_record*>(data);
+    record.callers.assign(stack->callers, stack->callers + stack->count);
+  }
   // An error is the only way to stop libbpf, which would otherwise never return from a flood.
   return --tracer->room_ == 0 ? -ENOSPC : 0;
 }

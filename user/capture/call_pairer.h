@@ -25,8 +25,10 @@ struct Frame {
   SpanId custom_span = 0;
   SpanId span = 0;
   ModelId model = 0;
+  StackId stack = 0;
   std::uint64_t handle = 0;
   std::uint64_t owner = 0;
+  bool lends_stack = false;   // the calls inside it have the same callers, as far as the user cares
   bool inside_load = false;   // this frame, or one around it, is a load
   bool missed_start = false;  // the last stage of a load whose first was not seen
 

@@ -5,7 +5,7 @@ namespace infertrace {
 CallRouter::Process& CallRouter::process(pid_t pid) {
   std::unique_ptr<Process>& state = processes_[pid];
   if (!state) {
-    state = std::make_unique<Process>(SpanBuilder(pid, definitions_, is_stale_, sink_));
+    state = std::make_unique<Process>(pid, *this);
   }
   return *state;
 }
@@ -35,6 +35,12 @@ void CallRouter::handle(const Record& record) {
     case IT_RECORD_DEPARTURE:
       state.pairer.leave(record);
       break;
+    case IT_RECORD_JAVA:
+      state.java.handle(record);
+      break;
+    case IT_RECORD_NEW_CODE:
+      state.stacks.forget();
+      break;
     case IT_RECORD_THROW:
       state.pairer.thrown(header);
       break;
@@ -43,9 +49,10 @@ void CallRouter::handle(const Record& record) {
       break;
     case IT_RECORD_THREAD_EXIT:
       state.pairer.thread_ended(header);
+      state.scope.set_java_span(header.tid, 0);
       break;
     case IT_RECORD_FORK:
-      state.spans.inherit(process(static_cast<pid_t>(header.link)).spans);
+      state.scope.inherit(process(static_cast<pid_t>(header.link)).scope);
       break;
     default:
       break;
@@ -56,6 +63,8 @@ void CallRouter::end_process(pid_t pid) {
   if (const auto ended = processes_.extract(pid)) {
     ended.mapped()->pairer.abandon_all();
     ended.mapped()->spans.finish();
+    ended.mapped()->java.finish();
+    ended.mapped()->scope.finish();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "capture/jvm/java_spans.h"
 #include "capture/site_table.h"
 #include "capture/span_builder.h"
 
@@ -11,24 +12,38 @@ namespace infertrace {
 
 class CallRouter {
  public:
-  CallRouter(const SiteTable& sites, EventSink& sink, StalenessCheck is_stale)
-      : sites_(sites), sink_(sink), definitions_(sink), is_stale_(std::move(is_stale)) {}
+  CallRouter(const SiteTable& sites, JavaRules& java_rules, EventSink& sink, StalenessCheck is_stale)
+      : sites_(sites),
+        java_rules_(java_rules),
+        sink_(sink),
+        definitions_(sink),
+        is_stale_(std::move(is_stale)) {}
 
   void handle(const Record& record);
   void end_process(pid_t pid);
 
  private:
   struct Process {
-    SpanBuilder spans;
+    Process(pid_t pid, CallRouter& router)
+        : scope(pid, router.definitions_, router.is_stale_, router.sink_),
+          stacks(pid, scope, router.function_names_),
+          java(scope, router.java_rules_) {}
+
+    ProcessScope scope;
+    StackNamer stacks;
+    JavaSpans java;
+    SpanBuilder spans{scope, stacks};
     CallPairer pairer{spans};
   };
 
   Process& process(pid_t pid);
 
   const SiteTable& sites_;
+  JavaRules& java_rules_;
   EventSink& sink_;
   Definitions definitions_;
   StalenessCheck is_stale_;
+  FunctionNames function_names_;
   std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
 };
 

@@ -8,6 +8,7 @@ namespace infertrace {
 namespace {
 
 constexpr ModelId kMaxModels = 2000;
+constexpr std::size_t kMaxStacks = 10000;
 
 }  // namespace
 
@@ -18,11 +19,26 @@ ProcessId Definitions::new_process(ProcessDefined process) {
 }
 
 NameId Definitions::name(const std::string& text) {
-  const auto [entry, is_new] = names_.try_emplace(&text, names_.size() + 1);
+  const auto [entry, is_new] = names_.try_emplace(text, names_.size() + 1);
   if (is_new) {
     sink_.accept(NameDefined{entry->second, text});
   }
   return entry->second;
+}
+
+StackId Definitions::stack(StackDefined stack) {
+  std::pair key{stack.frames, stack.complete};
+  if (const auto known = stacks_.find(key); known != stacks_.end()) {
+    return known->second;
+  }
+  if (stacks_.size() >= kMaxStacks) {
+    sink_.accept(Warning{"too_many_stacks",
+                         fmt::format("stacks after the first {} distinct ones are left out", kMaxStacks)});
+    return 0;
+  }
+  stack.id = static_cast<StackId>(stacks_.size() + 1);
+  sink_.accept(stack);
+  return stacks_[std::move(key)] = stack.id;
 }
 
 ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSource source) {
@@ -40,7 +56,9 @@ ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSou
                             "before the trace and its file is not mapped",
                             model_name(path))});
   }
-  return models_[{&runtime, key}] = define({0, runtime.name, model_name(path), path, source});
+  const std::string name = key.name.empty() ? model_name(path) : key.name;
+  return models_[{&runtime, key}] =
+             define({0, runtime.name, name, path.empty() ? std::nullopt : std::optional(path), source});
 }
 
 ModelId Definitions::new_placeholder(const Runtime& runtime) {

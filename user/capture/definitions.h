@@ -13,6 +13,7 @@ namespace infertrace {
 struct ModelKey {
   std::string path;
   std::uint64_t origin = 0;  // tells equal relative paths apart
+  std::string name;          // empty unless the runtime has one of its own
 
   auto operator<=>(const ModelKey&) const = default;
 };
@@ -23,8 +24,9 @@ class Definitions {
 
   SpanId new_span() { return ++last_span_; }
   ProcessId new_process(ProcessDefined process);
-  // `text` is known by its address, and must outlive this object.
   NameId name(const std::string& text);
+  // Returns 0 once there are too many.
+  StackId stack(StackDefined stack);
 
   // One file is one model, however many processes load it and however often.
   ModelId model(const Runtime& runtime, const ModelKey& key, ModelSource source);
@@ -38,7 +40,8 @@ class Definitions {
   SpanId last_span_ = 0;
   ProcessId last_process_ = 0;
   ModelId last_model_ = 0;
-  std::unordered_map<const std::string*, NameId> names_;
+  std::unordered_map<std::string, NameId> names_;
+  std::map<std::pair<std::vector<std::string>, bool>, StackId> stacks_;
   std::map<std::pair<const Runtime*, ModelKey>, ModelId> models_;
   std::map<const Runtime*, ModelId> overflow_models_;
   std::map<std::string, unsigned> placeholder_counts_;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <map>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -38,17 +39,6 @@ bool is_running(pid_t tid) {
   return stat && stat->state != 'Z' && stat->state != 'X';
 }
 
-std::optional<pid_t> thread_group(pid_t tid) {
-  const std::string status = read_proc(tid, "status");
-  constexpr std::string_view kLabel = "Tgid:\t";
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with(kLabel)) {
-      return parse_integer<pid_t>(line.substr(kLabel.size()));
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::optional<ProcessStat> read_stat(pid_t pid) {
@@ -60,11 +50,40 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
     return std::nullopt;
   }
   const auto fields = split(std::string_view(text).substr(close + 1), ' ');
-  if (fields.size() < 2) {
+  constexpr std::size_t kStartTime = 19;
+  if (fields.size() <= kStartTime) {
     return std::nullopt;
   }
+  const std::int64_t start_ns =
+      parse_integer<std::int64_t>(fields[kStartTime]).value_or(0) * (kSecond / ::sysconf(_SC_CLK_TCK));
   return ProcessStat{pid, text.substr(open + 1, close - open - 1), fields[0][0],
-                     parse_integer<pid_t>(fields[1]).value_or(0)};
+                     parse_integer<pid_t>(fields[1]).value_or(0), clock_ns(CLOCK_BOOTTIME) - start_ns};
+}
+
+std::optional<ProcessIdentity> read_identity(pid_t pid) {
+  const std::string status = read_proc(pid, "status");
+  ProcessIdentity identity;
+  for (const std::string_view line : split(status, '\n')) {
+    const auto fields = split(line, '\t');
+    if (fields.size() < 2) {
+      continue;
+    }
+    if (fields[0] == "Tgid:") {
+      identity.thread_group = parse_integer<pid_t>(fields[1]).value_or(0);
+    } else if (fields[0] == "NStgid:") {
+      identity.own_pid = parse_integer<pid_t>(fields.back()).value_or(0);
+    } else if ((fields[0] == "Uid:" || fields[0] == "Gid:") && fields.size() > 2) {
+      (fields[0] == "Uid:" ? identity.uid : identity.gid) = parse_integer<unsigned>(fields[2]).value_or(0);
+    } else if (fields[0] == "SigCgt:") {
+      identity.caught_signals = parse_integer<std::uint64_t>(fields[1], 16).value_or(0);
+    }
+  }
+  return identity.thread_group != 0 ? std::optional(identity) : std::nullopt;
+}
+
+bool has_thread_named(pid_t pid, std::string_view name) {
+  return std::ranges::any_of(numbered_entries(fmt::format("/proc/{}/task", pid)),
+                             [&](pid_t tid) { return first_line(read_proc(tid, "comm")) == name; });
 }
 
 std::optional<pid_t> live_thread(pid_t pid) {
@@ -77,13 +96,13 @@ std::optional<pid_t> live_thread(pid_t pid) {
 }
 
 Result<> check_target(pid_t pid) {
-  const std::optional<pid_t> group = thread_group(pid);
-  if (!group) {
+  const auto identity = read_identity(pid);
+  if (!identity) {
     return fail(fmt::format("there is no process with pid {}", pid),
                 "find the pid with ps or pgrep; for a container, use the pid that the host shows");
   }
-  if (*group != pid) {
-    return fail(fmt::format("{} is a thread of process {}", pid, *group), fmt::format("use -p {}", *group));
+  if (const pid_t group = identity->thread_group; group != pid) {
+    return fail(fmt::format("{} is a thread of process {}", pid, group), fmt::format("use -p {}", group));
   }
   if (pid == ::getpid()) {
     return fail(fmt::format("process {} is infertrace itself", pid), "name the process to trace");

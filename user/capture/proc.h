@@ -20,9 +20,20 @@ struct ProcessStat {
   std::string name;
   char state = '?';
   pid_t parent = 0;
+  std::int64_t age_ns = 0;
+};
+
+struct ProcessIdentity {
+  pid_t thread_group = 0;
+  pid_t own_pid = 0;  // in its own namespace
+  uid_t uid = 0;      // effective, like `gid`
+  gid_t gid = 0;
+  std::uint64_t caught_signals = 0;  // bit N-1 for signal N
 };
 
 std::optional<ProcessStat> read_stat(pid_t pid);
+std::optional<ProcessIdentity> read_identity(pid_t pid);
+bool has_thread_named(pid_t pid, std::string_view name);
 
 // A thread of the process that is still running: the main one unless that has exited. /proc shows a
 // process's memory only through such a thread.

@@ -108,6 +108,7 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
     process.environment_checked = false;
     process.attachment.serves_user = false;
     process.attachment.plans.clear();
+    process.attachment.java_agent.reset();
   }
   if ((record.flags & IT_NEW_LEADER) != 0) {
     start_afresh(process);
@@ -192,6 +193,9 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
     if (!refreshed) {
       return live_thread(pid) ? fail(refreshed.error()) : Result<>();
     }
+    if (refreshed->adds_jvm) {
+      new_jvms_.push_back(pid);
+    }
     total = {total.adds_for_user || refreshed->adds_for_user, refreshed->incomplete};
   }
   // A process with no files at all is exiting, and what it had can no longer be told.
@@ -246,6 +250,12 @@ void ProcessTracker::release_all() {
   }
   stale_.clear();
   attacher_.closer().advance();
+}
+
+std::optional<ResidentAgent> ProcessTracker::probe_java_agent(pid_t pid) {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() && refresh(pid, found->second) ? found->second.attachment.java_agent
+                                                                  : std::nullopt;
 }
 
 bool ProcessTracker::observes(pid_t pid) const {

@@ -34,6 +34,10 @@ class ProcessTracker {
   // Removes every probe, and lets held processes go on without any.
   void release_all();
 
+  // The processes that have turned out to be JVMs since the last call.
+  std::vector<pid_t> take_new_jvms() { return std::exchange(new_jvms_, {}); }
+  std::optional<ResidentAgent> probe_java_agent(pid_t pid);
+
   // False for a process that opted out, or that merely shares a traced one's memory.
   bool observes(pid_t pid) const;
   bool empty() const { return processes_.empty(); }
@@ -67,6 +71,7 @@ class ProcessTracker {
   bool follow_children_;
   std::map<pid_t, Process> processes_;
   std::set<pid_t> stale_;
+  std::vector<pid_t> new_jvms_;
 };
 
 }  // namespace infertrace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "bpf/abi.h"
 
@@ -14,6 +15,7 @@ struct Record {
   it_values values{};
   std::string text;
   std::uint64_t directory_inode = 0;
+  std::vector<std::uint64_t> callers;
 
   bool has_mixed_inputs() const { return (values.valid & (1U << IT_MIXED_INPUTS)) != 0; }
 

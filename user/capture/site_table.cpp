@@ -60,6 +60,8 @@ std::uint16_t helper_action(Helper helper) {
       return IT_CATCH;
     case Helper::Loader:
       return IT_LOADER;
+    case Helper::JavaMarker:
+      return IT_JAVA;
     case Helper::None:
       break;
   }
@@ -117,11 +119,12 @@ it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
   }
   if (const Probe* probe = function.probe) {
     behaviour.actions |= probe->role == Role::Release ? IT_MARK : IT_ENTER;
-    behaviour.actions |= probe->role == Role::Inference ? 0 : IT_NAMES_MODEL;
+    behaviour.actions |= probe->role == Role::Inference || probe->role == Role::Caller ? 0 : IT_NAMES_MODEL;
     // A load that gave no path is named from the target's memory, which must be read before it is freed.
     behaviour.actions |= probe->stage == Stage::Last ? IT_WAKE : 0;
     behaviour.read_set = read_set_for(*probe);
   }
+  behaviour.actions |= function.wants_stack ? IT_STACK : 0;
   if (!function.exits.tail_targets.empty()) {
     behaviour.actions |= IT_TAIL_CALLS;
   }
@@ -131,7 +134,7 @@ it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
 std::uint16_t SiteTable::read_set_for(const Probe& probe) {
   const auto [entry, is_new] = read_sets_.try_emplace(&probe, read_sets_.size() + 1);
   if (is_new) {
-    it_read_set reads{};
+    it_read_set reads{.packed_shape = probe.packed_shape ? 1U : 0U};
     for (const auto& [field, capture] : probe.captures) {
       reads.reads[static_cast<std::size_t>(field)] = encode_read(capture);
     }

@@ -3,17 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "capture/proc.h"
-
 namespace infertrace {
 namespace {
-
-// Larger values mean that a private layout has changed, and that the read found something else.
-constexpr std::int64_t kLargestDimension = 1LL << 31;
-
-bool is_plausible_size(std::int64_t size) {
-  return size >= 0 && size <= kLargestDimension;
-}
 
 std::optional<std::vector<std::int64_t>> read_shape(const Record& entry) {
   const auto rank = entry.field(IT_RANK);
@@ -39,65 +30,43 @@ Outcome outcome_of(Success success, const FrameEnd& end) {
   if (!result) {
     return Outcome::Unknown;
   }
-  return (*result == 0) == (success == Success::Zero) ? Outcome::Ok : Outcome::Error;
-}
-
-void describe(ProcessDefined& process) {
-  if (const auto stat = read_stat(process.pid)) {
-    process.name = stat->name;
-  }
-  if (const auto container = read_container_id(process.pid)) {
-    process.labels["container"] = *container;
-  }
+  const bool is_zero = *result == 0 || (success == Success::ZeroOrOne && *result == 1);
+  return is_zero == (success != Success::Nonzero) ? Outcome::Ok : Outcome::Error;
 }
 
 }  // namespace
 
-SpanBuilder::SpanBuilder(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink)
-    : definitions_(definitions), sink_(sink), models_(pid, definitions, is_stale), process_{.pid = pid} {
-  describe(process_);
-}
-
-void SpanBuilder::inherit(const SpanBuilder& parent) {
-  models_.inherit(parent.models_);
-  process_.name = parent.process_.name;
-  process_.labels = parent.process_.labels;
-}
-
 SpanBegin SpanBuilder::make_begin(const Frame& frame, SpanKind kind, const std::string& name) {
-  if (process_.id == 0) {
-    // A worker may have renamed itself by now. One that has already exited keeps what was known.
-    describe(process_);
-    process_.id = definitions_.new_process(process_);
-  }
-  return {.id = definitions_.new_span(),
-          .parent = frame.innermost_span(),
-          .kind = kind,
-          .process = process_.id,
-          .tid = static_cast<std::int32_t>(frame.entry.tid),
-          .time_ns = frame.entry.time_ns,
-          .name = definitions_.name(name),
-          .model = frame.model};
+  SpanBegin begin = scope_.new_span(kind, frame.entry, name);
+  begin.parent = frame.innermost_span();
+  begin.model = frame.model;
+  begin.stack = frame.stack;
+  return begin;
 }
 
 void SpanBuilder::opened(Frame& frame, const Frame* parent, const Record& entry) {
-  if (parent != nullptr) {
-    frame.enclosing_span = parent->innermost_span();
-    frame.inside_load = parent->inside_load;
-  }
+  frame.enclosing_span = parent != nullptr ? parent->innermost_span() : scope_.java_span_on(frame.entry.tid);
+  frame.inside_load = parent != nullptr && parent->inside_load;
+  frame.stack = parent != nullptr && parent->lends_stack && frame.function->probe != nullptr
+                    ? parent->stack
+                    : stacks_.name(entry);
   const FunctionPlan& function = *frame.function;
   if (!function.custom_name.empty()) {
     const SpanBegin begin = make_begin(frame, SpanKind::Custom, function.custom_name);
     frame.custom_span = begin.id;
-    sink_.accept(begin);
+    scope_.sink().accept(begin);
   }
   if (function.probe == nullptr) {
     return;
   }
   frame.handle = entry.field(IT_HANDLE).value_or(0);
   frame.owner = entry.field(IT_OWNER).value_or(0);
-  if (function.probe->role == Role::Inference) {
+  frame.lends_stack = function.probe->role == Role::Caller || function.probe->role == Role::Inference;
+  if (function.probe->role == Role::Inference && entry.field(IT_KEEP) != 0) {
     begin_inference(frame, entry);
+  } else if (function.probe->role == Role::Path && frame.inside_load && !entry.text.empty()) {
+    scope_.offer_model(frame.enclosing_span,
+                       scope_.models().from_load(*function.runtime, entry.text, entry.directory_inode));
   } else if (function.probe->role == Role::Load && !std::exchange(frame.inside_load, true)) {
     begin_load(frame, entry);
   } else if (function.probe->role == Role::Release) {
@@ -106,7 +75,7 @@ void SpanBuilder::opened(Frame& frame, const Frame* parent, const Record& entry)
 }
 
 void SpanBuilder::begin_inference(Frame& frame, const Record& entry) {
-  frame.model = models_.resolve({frame.function->runtime, frame.handle}, frame.owner);
+  frame.model = scope_.models().resolve({frame.function->runtime, frame.handle}, frame.owner);
   SpanBegin begin = make_begin(frame, SpanKind::Inference, frame.function->probe->name);
   begin.input_shape = read_shape(entry);
   const auto items = entry.field(IT_ITEMS);
@@ -116,21 +85,21 @@ void SpanBuilder::begin_inference(Frame& frame, const Record& entry) {
     begin.batch = begin.input_shape->front();
   }
   frame.span = begin.id;
-  sink_.accept(std::move(begin));
+  scope_.sink().accept(std::move(begin));
 }
 
 void SpanBuilder::begin_load(Frame& frame, const Record& entry) {
   const Handle handle{frame.function->runtime, frame.handle};
   const Probe& probe = *frame.function->probe;
   if (!entry.text.empty()) {
-    frame.model = models_.from_load(*handle.runtime, entry.text, entry.directory_inode);
+    frame.model = scope_.models().from_load(*handle.runtime, entry.text, entry.directory_inode);
   }
   if (probe.stage == Stage::Last) {
     if (const auto staged = staged_loads_.extract(handle)) {
       frame.span = staged.mapped().span;
       frame.model = staged.mapped().model;
     }
-    frame.model = frame.model != 0 ? frame.model : models_.read_from_target(handle);
+    frame.model = frame.model != 0 ? frame.model : scope_.models().read_from_target(handle);
     frame.missed_start = frame.span == 0;
   } else if (probe.stage == Stage::First) {
     drop_staged(handle);
@@ -138,13 +107,14 @@ void SpanBuilder::begin_load(Frame& frame, const Record& entry) {
   if (frame.span == 0) {
     const SpanBegin begin = make_begin(frame, SpanKind::Load, probe.name);
     frame.span = begin.id;
-    sink_.accept(begin);
+    scope_.sink().accept(begin);
   }
+  scope_.await_model(frame.span);
 }
 
 void SpanBuilder::closed(const Frame& frame, const FrameEnd& end) {
   if (const Probe* probe = frame.function->probe) {
-    if (probe->role == Role::Inference) {
+    if (probe->role == Role::Inference && frame.span != 0) {
       end_span({.id = frame.span, .outcome = outcome_of(probe->success, end)}, end);
     } else if (probe->role == Role::Load && frame.span != 0) {
       end_load(frame, end);
@@ -161,20 +131,22 @@ void SpanBuilder::end_load(const Frame& frame, const FrameEnd& end) {
   const Probe& probe = *frame.function->probe;
   const Handle handle{frame.function->runtime, exit_field(end, IT_HANDLE).value_or(frame.handle)};
   const Outcome outcome = outcome_of(probe.success, end);
+  const ModelId offered = scope_.take_model(frame.span);
+  ModelId model = frame.model != 0 ? frame.model : offered;
   if (outcome == Outcome::Ok && probe.stage == Stage::First) {
-    staged_loads_[handle] = {frame.span, frame.model};
+    staged_loads_[handle] = {frame.span, model};
     return;
   }
-  ModelId model = frame.model;
   if (outcome == Outcome::Ok && model == 0 && probe.stage == Stage::Whole) {
-    model = models_.read_from_target(handle);
+    model = scope_.models().read_from_target(handle);
   }
   if (model == 0 && end.how != Ending::Abandoned) {
-    model = definitions_.new_placeholder(*handle.runtime);
+    model = scope_.definitions().new_placeholder(*handle.runtime);
   }
   if (outcome == Outcome::Ok) {
-    models_.bind(handle, model);
+    scope_.models().bind(handle, model);
   }
+  scope_.offer_model(frame.enclosing_span, model);
   const Timing timing = frame.missed_start ? Timing::LowerBound : Timing::Complete;
   end_span({.id = frame.span, .outcome = outcome, .timing = timing, .model = model}, end);
 }
@@ -183,40 +155,37 @@ void SpanBuilder::end_link(const Frame& frame, const FrameEnd& end) {
   const Runtime* runtime = frame.function->runtime;
   const std::uint64_t made = exit_field(end, IT_HANDLE).value_or(frame.handle);
   if (made != 0 && frame.owner != 0 && outcome_of(frame.function->probe->success, end) == Outcome::Ok) {
-    models_.bind({runtime, made}, models_.resolve({runtime, frame.owner}, 0));
+    scope_.models().bind({runtime, made}, scope_.models().resolve({runtime, frame.owner}, 0));
   }
 }
 
 void SpanBuilder::end_span(SpanEnd span, const FrameEnd& end) {
   if (end.how == Ending::Abandoned) {
-    sink_.accept(SpanDropped{span.id});
+    scope_.sink().accept(SpanDropped{span.id});
     return;
   }
   span.time_ns = end.time_ns;
   if (end.how == Ending::Departed) {
     span.timing = Timing::LowerBound;
   }
-  sink_.accept(span);
+  scope_.sink().accept(span);
 }
 
 void SpanBuilder::released(const Runtime& runtime, const Record& record) {
   const Handle handle{&runtime, record.field(IT_HANDLE).value_or(0)};
   drop_staged(handle);
-  models_.release(handle);
+  scope_.models().release(handle);
 }
 
 void SpanBuilder::drop_staged(Handle handle) {
   if (const auto staged = staged_loads_.extract(handle)) {
-    sink_.accept(SpanDropped{staged.mapped().span});
+    scope_.sink().accept(SpanDropped{staged.mapped().span});
   }
 }
 
 void SpanBuilder::finish() {
   while (!staged_loads_.empty()) {
     drop_staged(staged_loads_.begin()->first);
-  }
-  if (process_.id != 0) {
-    sink_.accept(ProcessEnded{process_.id});
   }
 }
 

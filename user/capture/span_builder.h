@@ -6,14 +6,14 @@
 #include <optional>
 
 #include "capture/call_pairer.h"
-#include "capture/model_table.h"
+#include "capture/process_scope.h"
+#include "capture/stack_namer.h"
 
 namespace infertrace {
 
 class SpanBuilder final : public FrameListener {
  public:
-  SpanBuilder(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink);
-  void inherit(const SpanBuilder& parent);
+  SpanBuilder(ProcessScope& scope, StackNamer& stacks) : scope_(scope), stacks_(stacks) {}
 
   void opened(Frame& frame, const Frame* parent, const Record& entry) override;
   void closed(const Frame& frame, const FrameEnd& end) override;
@@ -36,10 +36,8 @@ class SpanBuilder final : public FrameListener {
   void drop_staged(Handle handle);
   void end_span(SpanEnd span, const FrameEnd& end);
 
-  Definitions& definitions_;
-  EventSink& sink_;
-  ModelTable models_;
-  ProcessDefined process_;  // its id is 0 until the first span
+  ProcessScope& scope_;
+  StackNamer& stacks_;
   std::map<Handle, StagedLoad> staged_loads_;
 };
 

@@ -34,13 +34,16 @@ static_assert(sizeof(MultiLinkAttributes) == 64);
 Fd create_multi_link(int program, const std::string& path, pid_t pid, std::span<const ProbePoint> points) {
   std::vector<std::uint64_t> offsets;
   std::vector<std::uint64_t> cookies;
+  std::vector<std::uint64_t> semaphores;
   for (const ProbePoint& point : points) {
     offsets.push_back(point.offset);
     cookies.push_back(point.cookie);
+    semaphores.push_back(point.semaphore_offset);
   }
   const MultiLinkAttributes attributes{.program = static_cast<std::uint32_t>(program),
                                        .path = path.c_str(),
                                        .offsets = offsets.data(),
+                                       .semaphore_offsets = semaphores.data(),
                                        .cookies = cookies.data(),
                                        .count = static_cast<std::uint32_t>(points.size()),
                                        .pid = pid};
@@ -53,6 +56,7 @@ Fd create_perf_link(int program, const std::string& path, pid_t pid, ProbePoint 
   attributes.size = sizeof attributes;
   attributes.type = kType;
   attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
+  attributes.config = point.semaphore_offset << 32;
   attributes.probe_offset = point.offset;
   const Fd event(
       static_cast<int>(::syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
@@ -68,7 +72,7 @@ Fd create_perf_link(int program, const std::string& path, pid_t pid, ProbePoint 
 
 std::optional<std::uint32_t> uprobe_event_type() {
   const std::string text = read_file("/sys/bus/event_source/devices/uprobe/type", 64).value_or("");
-  return parse_integer<std::uint32_t>(std::string_view(text).substr(0, text.find('\n')));
+  return parse_integer<std::uint32_t>(first_line(text));
 }
 
 }  // namespace infertrace

@@ -20,6 +20,7 @@ constexpr std::uint32_t kUprobeMultiAttachType = 48;
 struct ProbePoint {
   std::uint64_t offset = 0;
   std::uint64_t cookie = 0;
+  std::uint64_t semaphore_offset = 0;
 };
 
 // The points are armed in order.

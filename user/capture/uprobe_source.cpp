@@ -1,6 +1,7 @@
 #include "capture/uprobe_source.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/clock.h"
 #include "capture/guardian.h"
@@ -10,29 +11,34 @@ namespace {
 
 // Small enough that signals and timers are still served under a flood.
 constexpr std::size_t kBatchRecords = 16384;
+constexpr auto kAgentPoll = std::chrono::milliseconds(2);
 constexpr std::size_t kRingRecords = IT_RING_BYTES / sizeof(it_header);
 
 }  // namespace
 
-Result<std::unique_ptr<UprobeSource>> UprobeSource::create(std::vector<pid_t> pids, TracerOptions options,
-                                                           Planner& planner, EventSink& sink) {
-  auto tracer = TRY(BpfTracer::load(options));
-  auto source = std::make_unique<UprobeSource>(std::move(tracer), options.follow_children, planner, sink);
-  source->pids_ = std::move(pids);
-  if (options.hold) {
+Result<std::unique_ptr<UprobeSource>> UprobeSource::create(SourceOptions options, Planner& planner,
+                                                           EventSink& sink) {
+  auto tracer = TRY(BpfTracer::load(options.tracer));
+  auto source = std::make_unique<UprobeSource>(std::move(tracer), std::move(options), planner, sink);
+  if (source->options_.tracer.hold) {
     source->guardian_ = TRY(start_guardian(source->tracer_->holds_fd()));
   }
   return source;
 }
 
-UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, bool follow_children, Planner& planner,
+UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions options, Planner& planner,
                            EventSink& sink)
     : tracer_(std::move(tracer)),
+      options_(std::move(options)),
       sink_(sink),
       sites_(*tracer_),
       attacher_(*tracer_, sites_, planner, sink),
-      tracker_(*tracer_, attacher_, sink, follow_children),
-      router_(sites_, sink, [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }) {}
+      tracker_(*tracer_, attacher_, sink, options_.tracer.follow_children),
+      router_(sites_, options_.java_rules, sink,
+              [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
+      java_(
+          options_.java_agent, options_.java_rules,
+          [this](pid_t pid) { return tracker_.probe_java_agent(pid); }, sink) {}
 
 UprobeSource::~UprobeSource() {
   tracer_->stop_following();
@@ -40,9 +46,12 @@ UprobeSource::~UprobeSource() {
   attacher_.closer().finish();
 }
 
-Result<std::int64_t> UprobeSource::start() {
-  if (!pids_.empty()) {
-    TRY(tracker_.add_running(pids_));
+Result<std::int64_t> UprobeSource::start(const std::function<bool()>& interrupted) {
+  if (!options_.pids.empty()) {
+    TRY(tracker_.add_running(options_.pids));
+    for (collect(); java_.busy() && !interrupted(); collect()) {
+      std::this_thread::sleep_for(kAgentPoll);
+    }
   }
   tracer_->set_enabled(true);
   return start_ns_ = monotonic_ns();
@@ -57,6 +66,10 @@ bool UprobeSource::collect() {
     }
   }
   tracker_.settle();
+  for (const pid_t pid : tracker_.take_new_jvms()) {
+    java_.add(pid);
+  }
+  java_.advance();
   if (!more) {
     sink_.accept(Watermark{now_ns});
   }
@@ -70,6 +83,7 @@ std::int64_t UprobeSource::stop() {
   while (process_batch()) {
   }
   tracker_.release_all();
+  java_.finish();
   return stop_ns;
 }
 
@@ -83,7 +97,8 @@ bool UprobeSource::process_batch() {
       tracker_.handle(record.header);
     }
     const bool observed = tracker_.observes(static_cast<pid_t>(record.header.pid));
-    if (about_process || (observed && record.header.time_ns >= start_ns_)) {
+    const bool defines = record.header.kind == IT_RECORD_JAVA && !record.text.empty();
+    if (about_process || (observed && (defines || record.header.time_ns >= start_ns_))) {
       router_.handle(record);
     }
   }

@@ -1,4 +1,5 @@
-// The source of events for native code: wires the ring to the process tracker and the call router.
+// The source of events from uprobes: wires the ring to the process tracker, the call router and the JVMs'
+// agents.
 #pragma once
 
 #include <deque>
@@ -10,12 +11,18 @@
 
 namespace infertrace {
 
+struct SourceOptions {
+  std::vector<pid_t> pids;  // with none, the target is a command: see follow_command()
+  TracerOptions tracer;
+  std::string java_agent;  // the library to attach to JVMs, if any
+  JavaRules java_rules;
+};
+
 class UprobeSource final : public Source {
  public:
-  // With no `pids`, the target is a command: see follow_command().
-  static Result<std::unique_ptr<UprobeSource>> create(std::vector<pid_t> pids, TracerOptions options,
-                                                      Planner& planner, EventSink& sink);
-  UprobeSource(std::unique_ptr<BpfTracer> tracer, bool follow_children, Planner& planner, EventSink& sink);
+  static Result<std::unique_ptr<UprobeSource>> create(SourceOptions options, Planner& planner,
+                                                      EventSink& sink);
+  UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions options, Planner& planner, EventSink& sink);
   UprobeSource(const UprobeSource&) = delete;
   UprobeSource& operator=(const UprobeSource&) = delete;
   // Returns once every probe is gone and nothing is held.
@@ -24,7 +31,7 @@ class UprobeSource final : public Source {
   // `pid` must not have called exec yet.
   void follow_command(pid_t pid) { tracker_.add_unstarted(pid); }
 
-  Result<std::int64_t> start() override;
+  Result<std::int64_t> start(const std::function<bool()>& interrupted) override;
   bool collect() override;
   std::int64_t stop() override;
   int wake_fd() const override { return tracer_->wake_fd(); }
@@ -37,12 +44,13 @@ class UprobeSource final : public Source {
 
   Fd guardian_;  // first, so that it closes last
   std::unique_ptr<BpfTracer> tracer_;
+  SourceOptions options_;
   EventSink& sink_;
   SiteTable sites_;
   Attacher attacher_;
   ProcessTracker tracker_;
   CallRouter router_;
-  std::vector<pid_t> pids_;
+  JavaAgents java_;
   std::deque<Record> queue_;
   std::int64_t start_ns_ = 0;
   it_state reported_{};

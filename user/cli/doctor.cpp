@@ -83,7 +83,7 @@ void check_machine(const Options& options, Checkup& checkup) {
 }
 
 Result<std::string> check_process(const Options& options, const Catalog& catalog, Checkup& checkup) {
-  Planner planner(catalog, options.probes);
+  Planner planner(catalog, options.probes, options.plan);
   const Survey survey = TRY(survey_target(options, planner));
   std::set<std::string> found;
   for (const SurveyedFile& each : survey.files) {

@@ -105,7 +105,7 @@ std::string as_json(const SurveyedFile& surveyed) {
 
 Result<int> run_list(const Options& options) {
   const Catalog catalog = TRY(load_catalog(options.catalogs));
-  Planner planner(catalog, options.probes);
+  Planner planner(catalog, options.probes, options.plan);
   const Survey survey = TRY(survey_target(options, planner));
   for (const SurveyedFile& each : survey.files) {
     if (!listed_functions(*each.plan).empty() || !each.plan->skipped.empty() || each.plan->error) {

@@ -45,7 +45,9 @@ void declare_common(CLI::App& app, Options& options, RawOptions& raw) {
   };
   repeatable("-p,--pid", raw.pids, "PID", "Running processes, with their descendants");
   app.add_flag("--no-children", raw.no_children, "Leave out descendants");
-  repeatable("--probe", raw.probes, "LIB:GLOB", "Also time these native functions");
+  repeatable("--probe", raw.probes, "LIB:GLOB", "Also time these functions, or java:CLASS.METHOD");
+  app.add_flag("--java", options.plan.java, "Attach an agent to JVMs, for Java's own methods");
+  app.add_flag("--stacks", options.plan.stacks, "Record the callers of each inference");
   repeatable("--catalog", options.catalogs, "PATH", "Read more runtimes from this file or folder");
   app.add_option("--lock-file", options.lock_file, std::string("The session lock (") + kDefaultLockFile + ")")
       ->type_name("PATH");
@@ -84,6 +86,22 @@ Result<std::int64_t> duration_of(std::string_view option, const std::string& tex
   return parsed;
 }
 
+Result<> add_probe(const std::string& spec, Options& options) {
+  constexpr std::string_view kJava = "java:";
+  if (!spec.starts_with(kJava)) {
+    options.probes.push_back(TRY(ProbeSpec::parse(spec)));
+    return {};
+  }
+  const auto pattern = parse_java_pattern(spec.substr(kJava.size()));
+  if (!pattern) {
+    return usage_error(fmt::format("--probe '{}' is wrong: {}", spec, pattern.error().message),
+                       "write it like 'java:com.example.Ranker.score*'");
+  }
+  options.java_probes.push_back({spec, *pattern});
+  options.plan.java = true;
+  return {};
+}
+
 Result<> convert_values(const RawOptions& raw, Options& options) {
   options.format = TRY(choose<OutputFormat>("--format", raw.format.value_or("table"),
                                             {{"table", OutputFormat::Table}, {"json", OutputFormat::Json}}));
@@ -108,7 +126,7 @@ Result<> convert_values(const RawOptions& raw, Options& options) {
     }
   }
   for (const std::string& spec : raw.probes) {
-    options.probes.push_back(TRY(ProbeSpec::parse(spec)));
+    TRY(add_probe(spec, options));
   }
   if (options.lock_file.empty()) {
     const char* from_environment = std::getenv("INFERTRACE_LOCK_FILE");

@@ -10,7 +10,8 @@
 
 #include "analysis/summary.h"
 #include "base/result.h"
-#include "symbols/probe_spec.h"
+#include "capture/jvm/java_rules.h"
+#include "symbols/planner.h"
 
 namespace infertrace {
 
@@ -27,7 +28,9 @@ struct Options {
   bool follow_children = true;
 
   std::vector<ProbeSpec> probes;
+  std::vector<JavaSpec> java_probes;
   std::vector<std::string> catalogs;
+  PlanOptions plan;
 
   std::optional<std::int64_t> duration_ns;
   std::optional<std::uint64_t> count;

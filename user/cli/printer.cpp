@@ -76,6 +76,10 @@ void Printer::warning(const Warning& warning) {
   print_note("warning: " + warning.message);
 }
 
+void Printer::hint(const Hint& hint) {
+  print_note(hint.message);
+}
+
 Result<> Printer::finish(Signals& signals) {
   constexpr std::int64_t kPatienceNs = 500 * kMillisecond;
   for (std::uint64_t written = queue_->bytes_written(); !queue_->flush(kPatienceNs);) {

@@ -27,6 +27,7 @@ class Printer final : public Reporter {
   bool call(const Call& call) override;
   void summary(const Summary& summary) override;
   void warning(const Warning& warning) override;
+  void hint(const Hint& hint) override;
 
   bool failed() const { return queue_ && queue_->error() != 0; }
   // Waits until all is written. After a stop request it gives up on a reader that takes nothing.

@@ -118,16 +118,24 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
                                Printer& printer, std::optional<Command>& command) {
   const rlimit open_files = raise_open_files_limit();
   const std::string host = host_name();
-  Planner planner(catalog, options.probes);
+  Planner planner(catalog, options.probes, options.plan);
   Analyzer analyzer({options.by, host, options.count}, printer);
-  const TracerOptions tracing{options.follow_children, !options.command.empty() && !options.no_hold};
-  const auto source = TRY(UprobeSource::create(options.pids, tracing, planner, analyzer));
+  SourceOptions tracing{.pids = options.pids,
+                        .tracer = {options.follow_children, !options.command.empty() && !options.no_hold},
+                        .java_rules = make_java_rules(catalog, options.java_probes)};
+  if (options.plan.java) {
+    tracing.java_agent = TRY(find_java_agent());
+  }
+  const auto source = TRY(UprobeSource::create(std::move(tracing), planner, analyzer));
   if (!options.command.empty()) {
     const bool json_on_stdout = options.format == OutputFormat::Json && options.output.empty();
     command = TRY(Command::start({options.command, json_on_stdout, open_files}, signals,
                                  [&](pid_t pid) { source->follow_command(pid); }));
   }
-  const std::int64_t start_ns = TRY(source->start());
+  const std::int64_t start_ns = TRY(source->start([&] {
+    signals.wait(0);
+    return signals.stop_requests() > 0;
+  }));
   TRY(check_specs(planner));
   analyzer.accept(Control{Action::Start, start_ns});
   printer.start({host, INFERTRACE_VERSION, start_ns, unix_ns() - (monotonic_ns() - start_ns)});

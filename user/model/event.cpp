@@ -25,11 +25,11 @@ std::string_view name_of(Outcome outcome) {
 }
 
 std::string_view name_of(ModelSource source) {
-  return pick(source, "load", "memory", "mapping", "command_line", "placeholder");
+  return pick(source, "load", "memory", "mapping", "command_line", "placeholder", "java");
 }
 
 std::string_view name_of(GapReason reason) {
-  return pick(reason, "fork", "new_code");
+  return pick(reason, "fork", "new_code", "java_agent");
 }
 
 std::string_view name_of(LossCause cause) {

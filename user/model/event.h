@@ -17,14 +17,15 @@ namespace infertrace {
 using ProcessId = std::uint64_t;  // unlike a pid, never used twice
 using ModelId = std::uint32_t;
 using NameId = std::uint32_t;
+using StackId = std::uint32_t;
 using SpanId = std::uint64_t;
 using Labels = std::map<std::string, std::string>;
 
 enum class SpanKind : std::uint8_t { Inference, Load, Custom };
 enum class Timing : std::uint8_t { Complete, LowerBound };
 enum class Outcome : std::uint8_t { Ok, Error, Exception, Unknown };
-enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Placeholder };
-enum class GapReason : std::uint8_t { Fork, NewCode };
+enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Placeholder, Java };
+enum class GapReason : std::uint8_t { Fork, NewCode, JavaAgent };
 enum class LossCause : std::uint8_t { RingFull, Unfinished, TooManyOpenCalls, ProcessEvents, SlowOutput };
 
 struct ProcessDefined {
@@ -51,6 +52,12 @@ struct NameDefined {
   std::string text;
 };
 
+struct StackDefined {
+  StackId id = 0;
+  std::vector<std::string> frames;  // innermost first
+  bool complete = false;            // it reaches the start of its thread
+};
+
 // A runtime's library, or a function that --probe named, is now probed.
 struct Probing {
   std::string what;
@@ -67,6 +74,8 @@ struct SpanBegin {
   ModelId model = 0;  // a load may learn it only at its end
   std::optional<std::int64_t> batch;
   std::optional<std::vector<std::int64_t>> input_shape;
+  StackId stack = 0;
+  bool in_java = false;  // the spans inside it are its engine's part
 };
 
 struct SpanEnd {
@@ -102,6 +111,11 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
+// Advice, which says nothing against the figures.
+struct Hint {
+  std::string message;
+};
+
 // The source has sent everything that it had by this time.
 struct Watermark {
   std::int64_t time_ns = 0;
@@ -114,8 +128,8 @@ struct Control {
   std::int64_t time_ns = 0;
 };
 
-using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, Probing, SpanBegin,
-                           SpanEnd, SpanDropped, Loss, Gap, Warning, Watermark, Control>;
+using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, StackDefined, Probing,
+                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control>;
 
 // The spellings that scripts depend on.
 std::string_view name_of(SpanKind kind);

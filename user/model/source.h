@@ -1,6 +1,8 @@
 // Where events come from and where they go.
 #pragma once
 
+#include <functional>
+
 #include "base/result.h"
 #include "model/event.h"
 
@@ -18,7 +20,8 @@ class Source {
   virtual ~Source() = default;
 
   // Once this returns, a call that starts is seen. Returns the time from which that holds.
-  virtual Result<std::int64_t> start() = 0;
+  // It stops waiting for a slow target once `interrupted` returns true.
+  virtual Result<std::int64_t> start(const std::function<bool()>& interrupted) = 0;
   // Sends a bounded batch of what has arrived, then a watermark. Returns true if more is waiting.
   virtual bool collect() = 0;
   // Stops observing and sends what is left. Returns the time at which it stopped.

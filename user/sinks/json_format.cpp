@@ -19,6 +19,17 @@ Json latency(const Histogram& values) {
           {"sum", values.sum()}};
 }
 
+Json callers(const Stats& stats) {
+  constexpr std::size_t kShown = 10;
+  Json top = Json::array();
+  for (const Caller& caller : stats.top_callers(kShown)) {
+    top.push_back({{"calls", caller.calls},
+                   {"stack", caller.stack->frames},
+                   {"stack_complete", caller.stack->complete}});
+  }
+  return top;
+}
+
 Json row_identity(const Row& row) {
   return {{"pid", or_null(row.pid)},
           {"process", or_null(row.process)},
@@ -48,6 +59,12 @@ Json model_row(const Row& row, const Summary& summary) {
               {"loads", stats.loads},
               {"load_errors", stats.load_errors},
               {"load_ns", stats.load_ns.count() > 0 ? Json(stats.load_ns.mean()) : Json()}});
+  if (stats.split_calls > 0) {
+    out["split_ns"] = {{"calls", stats.split_calls}, {"engine", stats.engine_ns}, {"java", stats.java_ns}};
+  }
+  if (!stats.callers.empty()) {
+    out["callers"] = callers(stats);
+  }
   return out;
 }
 
@@ -59,6 +76,9 @@ Json function_row(const Row& row) {
               {"errors", row.stats.errors},
               {"in_flight", row.stats.in_flight},
               {"latency_ns", latency(row.stats.latency_ns)}});
+  if (!row.stats.callers.empty()) {
+    out["callers"] = callers(row.stats);
+  }
   return out;
 }
 
@@ -97,20 +117,27 @@ class JsonFormat final : public Format {
 
   std::string call(const Call& call) override {
     const SpanBegin& begin = call.begin;
-    return json_line("call", {{"id", begin.id},
-                              {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
-                              {"kind", name_of(begin.kind)},
-                              {"pid", call.process->pid},
-                              {"tid", begin.tid},
-                              {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
-                              {"model", call.model != nullptr ? Json(call.model->name) : Json()},
-                              {"name", *call.name},
-                              {"start_ns", begin.time_ns},
-                              {"duration_ns", call.duration_ns},
-                              {"timing", name_of(call.timing)},
-                              {"batch", or_null(begin.batch)},
-                              {"input_shape", or_null(begin.input_shape)},
-                              {"outcome", name_of(call.outcome)}});
+    Json out = {{"id", begin.id},
+                {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
+                {"kind", name_of(begin.kind)},
+                {"pid", call.process->pid},
+                {"tid", begin.tid},
+                {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
+                {"model", call.model != nullptr ? Json(call.model->name) : Json()},
+                {"name", *call.name},
+                {"start_ns", begin.time_ns},
+                {"duration_ns", call.duration_ns},
+                {"timing", name_of(call.timing)},
+                {"batch", or_null(begin.batch)},
+                {"input_shape", or_null(begin.input_shape)},
+                {"outcome", name_of(call.outcome)}};
+    if (call.engine_ns) {
+      out["engine_ns"] = *call.engine_ns;
+    }
+    if (call.stack != nullptr) {
+      out.update({{"stack", call.stack->frames}, {"stack_complete", call.stack->complete}});
+    }
+    return json_line("call", out);
   }
 
   std::string summary(const Summary& summary) override {

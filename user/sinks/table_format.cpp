@@ -9,6 +9,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "sinks/format.h"
+#include "sinks/table_details.h"
 #include "sinks/text_layout.h"
 
 namespace infertrace {
@@ -98,6 +99,9 @@ class TableFormat final : public Format {
     } else if (call.begin.batch) {
       line += fmt::format(" batch={}", *call.begin.batch);
     }
+    if (call.stack != nullptr) {
+      line += " < " + stack_text(*call.stack);
+    }
     if (std::exchange(calls_have_heading_, true)) {
       return line + '\n';
     }
@@ -117,6 +121,11 @@ class TableFormat final : public Format {
     }
     if (!summary.functions.empty()) {
       text += (summary.models.empty() ? "" : "\n") + lay_out_grid(function_grid(summary), canvas);
+    }
+    for (const auto* rows : {&summary.models, &summary.functions}) {
+      for (const Row& row : *rows) {
+        text += row_details(title(row, summary).text, row.stats, canvas);
+      }
     }
     for (const Warning& warning : summary.warnings) {
       text += wrap({"warning: " + printable(warning.message), Emphasis::Caution}, canvas);

@@ -1,0 +1,68 @@
+#include "capture/jvm/attach_guard.h"
+
+#include <csignal>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "capture/proc.h"
+#include "symbols/process_maps.h"
+
+namespace infertrace {
+namespace {
+
+constexpr std::int64_t kStartUpNs = 5 * kSecond;
+constexpr std::size_t kMaxCountersBytes = 4U << 20;
+
+// The first letter of a text counter among those that the JVM shares with jstat. An entry's header comes
+// just before its name, and ends with the offset of its value.
+std::optional<char> first_letter(std::string_view counters, std::string_view name) {
+  constexpr std::size_t kHeaderBytes = 20;
+  const std::size_t name_at = counters.find(name);
+  if (name_at == std::string_view::npos || name_at < kHeaderBytes) {
+    return std::nullopt;
+  }
+  std::uint32_t offset = 0;
+  std::memcpy(&offset, counters.data() + name_at - sizeof offset, sizeof offset);
+  const std::size_t value_at = name_at - kHeaderBytes + offset;
+  return value_at < counters.size() && counters[value_at] != '\0' ? std::optional(counters[value_at])
+                                                                  : std::nullopt;
+}
+
+// '1' if the JVM says that it can be attached to.
+std::optional<char> attach_capability(pid_t pid) {
+  for (const Mapping& mapping : read_maps(pid).value_or(std::vector<Mapping>())) {
+    if (mapping.path.find("/hsperfdata_") != std::string::npos) {
+      const std::string counters = read_file(mapping_open_path(pid, mapping), kMaxCountersBytes).value_or("");
+      return first_letter(counters, "sun.rt.jvmCapabilities");
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<> check_may_signal(pid_t pid) {
+  const auto stat = read_stat(pid);
+  const auto identity = read_identity(pid);
+  if (!stat || !identity) {
+    return fail("it has exited");
+  }
+  const ErrorKind unless_starting = stat->age_ns < kStartUpNs ? ErrorKind::Busy : ErrorKind::Failure;
+  const std::optional<char> capability = attach_capability(pid);
+  if (capability == '0') {
+    return fail("its attach mechanism is off", "start it without -XX:+DisableAttachMechanism");
+  }
+  // A program that embeds a JVM may handle the signal for ends of its own.
+  if ((identity->caught_signals & (1U << (SIGQUIT - 1))) == 0 || !has_thread_named(pid, "Signal Dispatch")) {
+    return fail("it has no attach socket, and the SIGQUIT that asks for one would kill it",
+                "start it without -Xrs, or keep its /tmp/.java_pid file from being deleted", unless_starting);
+  }
+  if (capability != '1') {
+    return fail("it has no attach socket, and no counters that say whether it can open one",
+                "start it with -XX:+StartAttachListener", unless_starting);
+  }
+  return {};
+}
+
+}  // namespace infertrace

@@ -1,0 +1,128 @@
+#include "capture/jvm/java_spans.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+constexpr std::size_t kMaxDefinitions = 16384;
+
+Outcome outcome_of(const it_java_message& message) {
+  return message.threw != 0 ? Outcome::Exception : Outcome::Ok;
+}
+
+}  // namespace
+
+void JavaSpans::handle(const Record& record) {
+  const it_java_message& message = record.values.java;
+  const auto method = methods_.find(message.method);
+  if (message.kind == IT_JAVA_END) {
+    end(record);
+  } else if (message.kind != IT_JAVA_BEGIN && message.kind != IT_JAVA_TIMED) {
+    define(record);
+  } else if (method != methods_.end() && method->second.rule->method == nullptr) {
+    timed(record, method->second);
+  } else if (method != methods_.end()) {
+    begin(record, method->second);
+  }
+}
+
+void JavaSpans::define(const Record& record) {
+  const it_java_message& message = record.values.java;
+  const auto rule = static_cast<std::size_t>(message.value);
+  if (message.kind == IT_JAVA_METHOD && rule < rules_.size() && methods_.size() < kMaxDefinitions) {
+    rules_[rule].matched = true;
+    methods_[message.method] = {record.text, &rules_[rule]};
+  } else if (message.kind == IT_JAVA_MODEL && models_.size() < kMaxDefinitions) {
+    const std::string_view name = first_line(record.text);
+    const std::string path = record.text.substr(std::min(name.size() + 1, record.text.size()));
+    models_[message.model] = {std::string(name), path, record.directory_inode};
+  } else if (message.kind == IT_JAVA_PROBLEM) {
+    scope_.sink().accept(Warning{"function_skipped", "some Java calls are not seen: " + record.text});
+  }
+}
+
+ModelId JavaSpans::model_of(const Runtime& runtime, std::uint32_t id) {
+  const auto known = models_.find(id);
+  if (known == models_.end()) {
+    return 0;
+  }
+  const Model& model = known->second;
+  if (model.name.empty()) {
+    return scope_.models().from_load(runtime, model.path, model.directory_inode);
+  }
+  return scope_.definitions().model(runtime, {.path = model.path, .name = model.name}, ModelSource::Java);
+}
+
+void JavaSpans::begin(const Record& record, const Method& method) {
+  const it_java_message& message = record.values.java;
+  const Runtime& runtime = *method.rule->runtime;
+  const JavaRole role = method.rule->method->role;
+  const auto parent = open_.find(message.parent);
+  if (open_.contains(message.span) || (role == JavaRole::Engine && parent == open_.end())) {
+    return;
+  }
+  if (open_.size() >= IT_MAX_OPEN_CALLS) {
+    scope_.sink().accept(Loss{LossCause::TooManyOpenCalls, 1});
+    return;
+  }
+  SpanBegin span = scope_.new_span(role == JavaRole::Load ? SpanKind::Load : SpanKind::Inference,
+                                   record.header, method.name);
+  span.in_java = true;
+  span.parent = parent != open_.end() ? parent->second.span : 0;
+  span.model = role == JavaRole::Engine ? parent->second.model : model_of(runtime, message.model);
+  if (span.model == 0 && role != JavaRole::Load) {
+    span.model = scope_.models().resolve({&runtime, message.handle}, 0);
+  } else if (span.model == 0) {
+    scope_.await_model(span.id);
+  }
+  if (is_plausible_size(message.value)) {
+    span.batch = message.value;
+  }
+  open_[message.span] = {span.id, span.parent, record.header.tid, method.rule, span.model};
+  scope_.set_java_span(record.header.tid, span.id);
+  scope_.sink().accept(std::move(span));
+}
+
+void JavaSpans::end(const Record& record) {
+  const it_java_message& message = record.values.java;
+  const auto node = open_.extract(message.span);
+  if (!node) {
+    return;
+  }
+  const Open& open = node.mapped();
+  // A virtual thread may have moved to another carrier.
+  if (scope_.java_span_on(open.tid) == open.span) {
+    scope_.set_java_span(open.tid, 0);
+  }
+  scope_.set_java_span(record.header.tid, open.parent);
+  ModelId model = open.model;
+  if (open.rule->method->role == JavaRole::Load) {
+    for (const ModelId other : {model_of(*open.rule->runtime, message.model), scope_.take_model(open.span)}) {
+      model = model != 0 ? model : other;
+    }
+    model = model != 0 ? model : scope_.definitions().new_placeholder(*open.rule->runtime);
+    scope_.offer_model(open.parent, model);
+  }
+  scope_.sink().accept(SpanEnd{
+      .id = open.span, .time_ns = record.header.time_ns, .outcome = outcome_of(message), .model = model});
+}
+
+void JavaSpans::timed(const Record& record, const Method& method) {
+  const it_java_message& message = record.values.java;
+  SpanBegin span = scope_.new_span(SpanKind::Custom, record.header, method.name);
+  span.time_ns -= std::clamp<std::int64_t>(message.value, 0, span.time_ns);
+  scope_.sink().accept(span);
+  scope_.sink().accept(
+      SpanEnd{.id = span.id, .time_ns = record.header.time_ns, .outcome = outcome_of(message)});
+}
+
+void JavaSpans::finish() {
+  for (const auto& [id, open] : std::exchange(open_, {})) {
+    scope_.sink().accept(SpanDropped{open.span});
+  }
+}
+
+}  // namespace infertrace

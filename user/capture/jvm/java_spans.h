@@ -1,0 +1,51 @@
+// Turns the messages of one JVM's agent into spans. The agent runs in the target, so nothing in them is
+// trusted: an id that was never defined is ignored, and every table is bounded.
+#pragma once
+
+#include <unordered_map>
+
+#include "capture/jvm/java_rules.h"
+#include "capture/process_scope.h"
+
+namespace infertrace {
+
+class JavaSpans {
+ public:
+  JavaSpans(ProcessScope& scope, JavaRules& rules) : scope_(scope), rules_(rules) {}
+
+  void handle(const Record& record);
+  // The process has ended.
+  void finish();
+
+ private:
+  struct Method {
+    std::string name;
+    const JavaRule* rule = nullptr;
+  };
+  struct Model {
+    std::string name;
+    std::string path;
+    std::uint64_t directory_inode = 0;
+  };
+  struct Open {
+    SpanId span = 0;
+    SpanId parent = 0;
+    std::uint32_t tid = 0;
+    const JavaRule* rule = nullptr;
+    ModelId model = 0;
+  };
+
+  void define(const Record& record);
+  void begin(const Record& record, const Method& method);
+  void end(const Record& record);
+  void timed(const Record& record, const Method& method);
+  ModelId model_of(const Runtime& runtime, std::uint32_t id);
+
+  ProcessScope& scope_;
+  JavaRules& rules_;
+  std::unordered_map<std::uint32_t, Method> methods_;
+  std::unordered_map<std::uint32_t, Model> models_;
+  std::unordered_map<std::uint64_t, Open> open_;
+};
+
+}  // namespace infertrace

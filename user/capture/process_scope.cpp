@@ -1,0 +1,73 @@
+#include "capture/process_scope.h"
+
+#include "capture/proc.h"
+
+namespace infertrace {
+
+ProcessScope::ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale,
+                           EventSink& sink)
+    : definitions_(definitions), sink_(sink), models_(pid, definitions, is_stale), process_{.pid = pid} {
+  describe();
+}
+
+void ProcessScope::inherit(const ProcessScope& parent) {
+  models_.inherit(parent.models_);
+  process_.name = parent.process_.name;
+  process_.labels = parent.process_.labels;
+}
+
+void ProcessScope::describe() {
+  if (const auto stat = read_stat(process_.pid)) {
+    process_.name = stat->name;
+  }
+  if (const auto container = read_container_id(process_.pid)) {
+    process_.labels["container"] = *container;
+  }
+}
+
+SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, const std::string& name) {
+  if (process_.id == 0) {
+    // A worker may have renamed itself by now. One that has already exited keeps what was known.
+    describe();
+    process_.id = definitions_.new_process(process_);
+  }
+  return {.id = definitions_.new_span(),
+          .kind = kind,
+          .process = process_.id,
+          .tid = static_cast<std::int32_t>(record.tid),
+          .time_ns = record.time_ns,
+          .name = definitions_.name(name)};
+}
+
+void ProcessScope::finish() {
+  if (process_.id != 0) {
+    sink_.accept(ProcessEnded{process_.id});
+  }
+}
+
+void ProcessScope::offer_model(SpanId load, ModelId model) {
+  if (const auto awaiting = offered_models_.find(load);
+      awaiting != offered_models_.end() && awaiting->second == 0) {
+    awaiting->second = model;
+  }
+}
+
+ModelId ProcessScope::take_model(SpanId load) {
+  const auto offered = offered_models_.extract(load);
+  return offered ? offered.mapped() : 0;
+}
+
+SpanId ProcessScope::java_span_on(std::uint32_t tid) const {
+  const auto found = java_spans_.find(tid);
+  return found == java_spans_.end() ? 0 : found->second;
+}
+
+void ProcessScope::set_java_span(std::uint32_t tid, SpanId span) {
+  if (span == 0) {
+    java_spans_.erase(tid);
+  } else {
+    java_spans_[tid] = span;
+  }
+}
+
+}  // namespace infertrace

@@ -1,0 +1,51 @@
+// What the native and the Java calls of one process have in common: its identity, its models, and the
+// places where one layer's spans meet the other's.
+#pragma once
+
+#include <unordered_map>
+
+#include "capture/model_table.h"
+#include "capture/record.h"
+
+namespace infertrace {
+
+class ProcessScope {
+ public:
+  ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink);
+  void inherit(const ProcessScope& parent);
+
+  Definitions& definitions() { return definitions_; }
+  EventSink& sink() { return sink_; }
+  ModelTable& models() { return models_; }
+
+  // A new span that begins at `record`. The caller fills in the rest and sends it.
+  SpanBegin new_span(SpanKind kind, const it_header& record, const std::string& name);
+  void finish();
+
+  // A load that was given no path takes the first model that a call inside it offers.
+  void await_model(SpanId load) { offered_models_[load] = 0; }
+  void offer_model(SpanId load, ModelId model);
+  ModelId take_model(SpanId load);
+
+  // The Java span that native calls on a thread belong to, or 0.
+  SpanId java_span_on(std::uint32_t tid) const;
+  void set_java_span(std::uint32_t tid, SpanId span);
+
+ private:
+  void describe();
+
+  Definitions& definitions_;
+  EventSink& sink_;
+  ModelTable models_;
+  ProcessDefined process_;  // its id is 0 until the first span
+  std::unordered_map<SpanId, ModelId> offered_models_;
+  std::unordered_map<std::uint32_t, SpanId> java_spans_;
+};
+
+// A larger size means that a private layout has changed, and that the read found something else.
+inline bool is_plausible_size(std::int64_t size) {
+  constexpr std::int64_t kLargest = 1LL << 31;
+  return size >= 0 && size <= kLargest;
+}
+
+}  // namespace infertrace
