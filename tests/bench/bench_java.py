@@ -45,4 +45,4 @@ def test_cost_for_onnxruntime_in_java(start_jvm, trace, onnx_models, jdk):
     driver.ask("load a onnxruntime", onnx_models / "small.onnx")
     driver.ask("run a 50000 1 16 1")
     for options in ([], ["--stacks"], ["--java"]):
-        compare(f"{jdk.name} OrtSession.run {options}", driver, trace, "run a 10000 1 16 1", *options)
+        compare(f"{jdk}: OrtSession.run {' '.join(options)}", driver, trace, "run a 10000 1 16 1", *options)

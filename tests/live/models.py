@@ -85,7 +85,7 @@ TORCHSCRIPT = """class Net(Module):
 
 
 def write_torchscript(path):
-    """What torch.jit.save writes for a module without weights, so that the tests need no PyTorch for Python."""
+    """What torch.jit.save writes for a module without weights."""
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("net/data.pkl", b"\x80\x02c__torch__\nNet\n)\x81}(X\x08\x00\x00\x00training\x89ub.")
         archive.writestr("net/code/__torch__.py", TORCHSCRIPT)

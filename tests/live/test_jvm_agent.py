@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INFERTRACE, TARGETS, children_of, run, wait_until
+from harness import INFERTRACE, TARGETS, children_of, json_lines, run, wait_until
 from jvm import JDK_17
 
 AGENT = INFERTRACE.with_name("libinfertrace-java.so")
@@ -141,6 +141,14 @@ def test_where_the_agent_cannot_go_the_native_layer_is_still_traced(
     assert (summary.model("small.onnx")["inferences"], driver.end()) == (5, 0)
 
 
+@pytest.mark.parametrize(("flags", "status"), [([], "ok"), (["-XX:+DisableAttachMechanism"], "fail")])
+def test_doctor_says_whether_a_jvm_can_be_attached_to_without_trying(start_jvm, flags, status):
+    driver = start_jvm(*flags)
+    checks = json_lines(run("doctor", "-p", driver.pid, "--java", "-f", "json").stdout)
+    assert [check["status"] for check in checks if check["check"] == "jvm"] == [status]
+    assert not Path(f"/tmp/.java_pid{driver.pid}").exists()
+
+
 def test_a_jvm_with_xrs_and_its_socket_is_attached_without_a_signal(start_jvm, trace):
     driver = start_jvm("-Xrs")
     tracer = trace("-p", driver.pid, *java_probes("small"))
@@ -154,7 +162,8 @@ def test_a_non_root_jvm_in_a_container_gets_the_agent_and_stacks(start, trace, j
     script = f"""
         mount -t tmpfs none /var/tmp; cp -r {java_classes}/demo /var/tmp; chmod -R a+rX /var/tmp
         mount -t tmpfs -o {mount_options} none /tmp
-        exec setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups {JDK_17}/bin/java -cp /var/tmp demo.Driver
+        exec setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups \
+            {JDK_17}/bin/java -cp /var/tmp demo.Driver
     """
     container = start("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec", script, cwd="/")
     (pid,) = children_of(container.pid)

@@ -95,6 +95,14 @@ def test_with_the_agent_a_djl_prediction_is_one_inference(start_jvm, trace, fold
     assert {call["outcome"] for call in tracer.calls if call["kind"] == "inference"} == {"ok", "exception"}
 
 
+def test_a_djl_model_with_a_generic_name_gets_its_folders(start_jvm, trace, tmp_path):
+    driver = start_jvm()
+    driver.ask("load a djl-onnx", write_mlp(tmp_path / "resnet" / "model.onnx", width=16, layers=1))
+    tracer = trace("-p", driver.pid, "--java")
+    driver.ask("run a 3 1 16 1")
+    assert tracer.stop().model("resnet/model")["inferences"] == 3
+
+
 @pytest.mark.parametrize("jdk", [25], indirect=True)
 def test_djl_on_virtual_threads_is_counted_exactly(start_jvm, trace, folder):
     driver = start_jvm()

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "capture/bpf_tracer.h"
+#include "capture/jvm/attach_client.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/off_switch.h"
@@ -82,6 +83,20 @@ void check_machine(const Options& options, Checkup& checkup) {
   }
 }
 
+void check_jvm(pid_t pid, const Options& options, Checkup& checkup) {
+  Result<> attachable = check_attachable(pid);
+  if (!attachable) {
+    attachable.error().message =
+        fmt::format("the JVM {} cannot be attached to, because {}", pid, attachable.error().message);
+  }
+  if (attachable || options.plan.java || options.plan.stacks) {
+    checkup.expect("jvm", attachable, fmt::format("the JVM {} can be attached to", pid));
+  } else {
+    checkup.note("jvm", attachable.error().message + "; only --java and --stacks need that",
+                 attachable.error().hint);
+  }
+}
+
 Result<std::string> check_process(const Options& options, const Catalog& catalog, Checkup& checkup) {
   Planner planner(catalog, options.probes, options.plan);
   const Survey survey = TRY(survey_target(options, planner));
@@ -97,6 +112,9 @@ Result<std::string> check_process(const Options& options, const Catalog& catalog
   }
   for (const ProbeSpec& spec : planner.specs()) {
     checkup.expect("probe", planner.check_matched(spec), spec.text() + " matches");
+  }
+  for (const pid_t pid : survey.jvms) {
+    check_jvm(pid, options, checkup);
   }
   TRY(survey.check_useful(options));
   return found.empty() ? "has functions to probe" : "uses " + join({found.begin(), found.end()}, ", ");

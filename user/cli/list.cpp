@@ -118,6 +118,10 @@ Result<int> run_list(const Options& options) {
       print_error(matched.error());
     }
   }
+  for (const pid_t pid : survey.jvms) {
+    print_note(
+        fmt::format("process {} is a JVM; which Java methods --java wraps is known only in a trace", pid));
+  }
   for (const pid_t pid : survey.opted_out) {
     print_note(opted_out_error(pid).message);
   }

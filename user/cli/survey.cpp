@@ -42,6 +42,9 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
   AddressSpace space(std::move(*files));
   for (const MappedFile& file : space.files()) {
     const auto plan = planner.plan(space, file);
+    if (plan->is_jvm) {
+      survey.jvms.push_back(pid);
+    }
     if (!serves_user(*plan) && plan->skipped.empty() && !plan->error) {
       continue;
     }
@@ -70,7 +73,8 @@ Result<Survey> survey_target(const Options& options, Planner& planner) {
 }
 
 Result<> Survey::check_useful(const Options& options) const {
-  if (std::ranges::any_of(files, [](const SurveyedFile& each) { return serves_user(*each.plan); })) {
+  if (std::ranges::any_of(files, [](const SurveyedFile& each) { return serves_user(*each.plan); }) ||
+      (options.plan.java && !jvms.empty())) {
     return {};
   }
   if (!opted_out.empty()) {

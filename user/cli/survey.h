@@ -19,6 +19,7 @@ struct SurveyedFile {
 struct Survey {
   std::vector<SurveyedFile> files;  // those that hold something to probe, or that cannot be read
   std::vector<pid_t> opted_out;
+  std::vector<pid_t> jvms;
 
   // Fails, with the reason and what to try, if no call would be seen.
   Result<> check_useful(const Options& options) const;

@@ -5,31 +5,56 @@
 #include <algorithm>
 
 #include "base/duration.h"
+#include "base/signature.h"
 #include "base/text.h"
 
 namespace infertrace {
 namespace {
 
 constexpr std::size_t kCallersShown = 3;
-constexpr std::size_t kFramesShown = 6;
+constexpr std::size_t kFramesShown = 8;
 constexpr std::size_t kFrameWidth = 70;
+
+// The innermost frames by their bare names, with a run of equal ones as one.
+std::vector<std::string> shown_frames(const StackDefined& stack) {
+  std::vector<std::string> names;
+  std::ranges::transform(stack.frames, std::back_inserter(names), [](const std::string& frame) {
+    return shorten(printable(frame.ends_with(')') || frame.ends_with(") const") ? bare_name(frame) : frame),
+                   kFrameWidth);
+  });
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  if (names.size() > kFramesShown) {
+    names.resize(kFramesShown);
+    names.emplace_back("...");
+  } else if (!stack.complete) {
+    names.emplace_back("(cut short)");
+  }
+  return names;
+}
+
+// Stacks that differ only in what is not shown are counted together.
+std::string top_callers(const Stats& stats, Canvas canvas) {
+  std::map<std::vector<std::string>, std::uint64_t> counts;
+  for (const auto& [id, caller] : stats.callers) {
+    counts[shown_frames(*caller.stack)] += caller.calls;
+  }
+  std::vector<std::pair<std::vector<std::string>, std::uint64_t>> top(counts.begin(), counts.end());
+  std::ranges::stable_sort(top, std::greater(), [](const auto& each) { return each.second; });
+  top.resize(std::min(top.size(), kCallersShown));
+  std::string text;
+  for (const auto& [frames, calls] : top) {
+    text += fmt::format("  {} from\n", counted(calls, "call"));
+    for (const std::string& frame : frames) {
+      text += shorten("    " + frame, canvas.width) + '\n';
+    }
+  }
+  return text;
+}
 
 }  // namespace
 
 std::string stack_text(const StackDefined& stack) {
-  std::vector<std::string> shown;
-  auto frame = stack.frames.begin();
-  while (frame != stack.frames.end() && shown.size() < kFramesShown) {
-    const auto next =
-        std::find_if(frame, stack.frames.end(), [&](const auto& other) { return other != *frame; });
-    shown.push_back(shorten(printable(*frame), kFrameWidth) +
-                    (next - frame > 1 ? fmt::format(" x{}", next - frame) : ""));
-    frame = next;
-  }
-  if (frame != stack.frames.end() || !stack.complete) {
-    shown.emplace_back(frame != stack.frames.end() ? "..." : "(cut short)");
-  }
-  return join(shown, " < ");
+  return join(shown_frames(stack), " < ");
 }
 
 std::string row_details(const std::string& title, const Stats& stats, Canvas canvas) {
@@ -40,10 +65,7 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
                           format_duration(stats.engine_ns / calls), format_duration(stats.java_ns / calls))},
              canvas);
   }
-  for (const Caller& caller : stats.top_callers(kCallersShown)) {
-    text +=
-        wrap({fmt::format("{} from {}", counted(caller.calls, "call"), stack_text(*caller.stack))}, canvas);
-  }
+  text += top_callers(stats, canvas);
   return text.empty() ? "" : '\n' + wrap({title, Emphasis::Heading}, canvas) + text;
 }
 

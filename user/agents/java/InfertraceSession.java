@@ -78,6 +78,7 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
   public void run() {
     while (true) {
       try {
+        Thread.sleep(POLL_MS);
         synchronized (InfertraceSession.class) {
           if (InfertraceHook.session != this) {
             return;
@@ -87,7 +88,6 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
             return;
           }
         }
-        Thread.sleep(POLL_MS);
       } catch (InterruptedException | OutOfMemoryError again) {
         // Giving up would leave the methods wrapped.
       }

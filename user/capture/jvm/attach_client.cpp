@@ -59,7 +59,6 @@ class Listener {
     return connection;
   }
 
- private:
   bool find_socket() {
     const std::string name = fmt::format(".java_pid{}", identity_.own_pid);
     socket_ = Fd(::openat(folder_.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
@@ -67,6 +66,7 @@ class Listener {
     return socket_ && ::fstat(socket_.get(), &status) == 0 && S_ISSOCK(status.st_mode);
   }
 
+ private:
   // A second signal would print the JVM's threads, so a fresh trigger file means that someone has asked.
   Result<> ask_for_socket() {
     struct stat status{};
@@ -123,6 +123,11 @@ Result<std::string> read_reply(const Fd& connection, const KeepWaiting& keep_wai
 }
 
 }  // namespace
+
+Result<> check_attachable(pid_t pid) {
+  const auto identity = read_identity(pid);
+  return identity && Listener(pid, *identity).find_socket() ? Result<>() : check_may_signal(pid);
+}
 
 Result<std::string> jvm_request(pid_t pid, const AttachRequest& request, const KeepWaiting& keep_waiting) {
   const auto identity = read_identity(pid);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/model_name.h"
 
 namespace infertrace {
 namespace {
@@ -53,7 +54,10 @@ ModelId JavaSpans::model_of(const Runtime& runtime, std::uint32_t id) {
   if (model.name.empty()) {
     return scope_.models().from_load(runtime, model.path, model.directory_inode);
   }
-  return scope_.definitions().model(runtime, {.path = model.path, .name = model.name}, ModelSource::Java);
+  // The name is often that of a file, and then as generic as "model".
+  const bool is_file_name = !model.path.empty() && model.name.find('/') == std::string::npos;
+  const std::string name = is_file_name ? model_name(model.path + '/' + model.name) : model.name;
+  return scope_.definitions().model(runtime, {.path = model.path, .name = name}, ModelSource::Java);
 }
 
 void JavaSpans::begin(const Record& record, const Method& method) {
