@@ -149,6 +149,59 @@ def test_doctor_says_whether_a_jvm_can_be_attached_to_without_trying(start_jvm, 
     assert not Path(f"/tmp/.java_pid{driver.pid}").exists()
 
 
+def test_a_jvm_whose_library_has_taken_over_the_signal_is_not_sent_it(start_jvm, trace):
+    driver = start_jvm()
+    driver.ask("library", TARGETS / "libown_quit_handler.so")
+    summary = trace("-p", driver.pid, "--java").stop()
+    assert "taken over" in summary.warning("java_attach_failed")
+    assert driver.end() == 0
+
+
+def test_a_class_whose_loader_hides_the_agent_is_left_alone(start_jvm, trace):
+    driver = start_jvm()
+    driver.ask("sandbox")
+    tracer = trace("-p", driver.pid, *java_probes("small"))
+    assert driver.ask("call isolated 5 0 1")["calls"] == 5
+    assert "hides the agent" in tracer.stop().warning("function_skipped")
+
+
+def test_a_method_that_would_outgrow_the_compiler_is_left_alone(start, trace, tmp_path, jdk):
+    branches = "".join(f"if (x == {number}) return {number};" for number in range(600))
+    (tmp_path / "Tree.java").write_text(f"""class Tree {{
+      static int tree(int x) {{ {branches} return 0; }}
+      static int leaf() {{ return 1; }}
+      public static void main(String[] a) throws Exception {{
+        do System.out.println(tree(7) + leaf()); while (System.in.read() >= 0);
+      }} }}""")
+    driver = start(jdk / "bin" / "java", tmp_path / "Tree.java")
+    tracer = trace("-p", driver.pid, "--probe", "java:Tree./tree|leaf/")
+    assert driver.ask() == 8
+    summary = tracer.stop()
+    assert [row["name"] for row in summary["functions"]] == ["Tree.leaf()"]
+    assert "Tree.tree would grow too large" in summary.warning("function_skipped")
+    assert driver.end() == 0
+
+
+def test_overloads_whose_parameters_have_one_simple_name_get_two_rows(start_jvm, trace):
+    driver = start_jvm()
+    tracer = trace("-p", driver.pid, *java_probes("age"))
+    driver.ask("call dates 3 0 1")
+    rows = {row["name"]: row["calls"] for row in tracer.stop()["functions"]}
+    assert rows == {"demo.Subject.age(java.util.Date)": 3, "demo.Subject.age(java.sql.Date)": 3}
+
+
+@pytest.mark.parametrize(("items", "expected"), [("arg0.length", 5), ("arg2", 7)])
+def test_a_catalog_can_read_an_arrays_length_and_a_number(start_jvm, trace, tmp_path, items, expected):
+    catalog = tmp_path / "toy.toml"
+    catalog.write_text(
+        f'name = "toy"\n[[java]]\nmethod = "demo.Subject.score"\nrole = "inference"\nentry.items = "{items}"\n'
+    )
+    driver = start_jvm()
+    tracer = trace("-p", driver.pid, "--java", "--catalog", catalog)
+    driver.ask("call score 1 5 1")
+    assert tracer.stop().model("model-1")["items"] == expected
+
+
 def test_a_jvm_with_xrs_and_its_socket_is_attached_without_a_signal(start_jvm, trace):
     driver = start_jvm("-Xrs")
     tracer = trace("-p", driver.pid, *java_probes("small"))

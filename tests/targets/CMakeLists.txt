@@ -15,6 +15,7 @@ if(EXISTS ${llama_prefix}/.complete)
   target_link_options(llama_driver PRIVATE LINKER:--allow-shlib-undefined)
 endif()
 
+add_library(own_quit_handler SHARED own_quit_handler.cpp)
 add_library(callee SHARED callee.cpp)
 
 add_library(subject_code OBJECT subject.cpp)

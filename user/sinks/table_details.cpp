@@ -19,8 +19,8 @@ constexpr std::size_t kFrameWidth = 70;
 std::vector<std::string> shown_frames(const StackDefined& stack) {
   std::vector<std::string> names;
   std::ranges::transform(stack.frames, std::back_inserter(names), [](const std::string& frame) {
-    return shorten(printable(frame.ends_with(')') || frame.ends_with(") const") ? bare_name(frame) : frame),
-                   kFrameWidth);
+    const std::string bare = frame.ends_with(')') || frame.ends_with(") const") ? bare_name(frame) : "";
+    return shorten(printable(bare.empty() ? frame : bare), kFrameWidth);
   });
   names.erase(std::ranges::unique(names).begin(), names.end());
   if (names.size() > kFramesShown) {
@@ -61,8 +61,9 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
   std::string text;
   if (const auto calls = static_cast<std::int64_t>(stats.split_calls); calls > 0) {
     text +=
-        wrap({fmt::format("a mean call spends {} in the engine and {} in Java around it",
-                          format_duration(stats.engine_ns / calls), format_duration(stats.java_ns / calls))},
+        wrap({fmt::format(
+                 "a mean call spends {} in the engine and {} in Java around it, the engine's probes included",
+                 format_duration(stats.engine_ns / calls), format_duration(stats.java_ns / calls))},
              canvas);
   }
   text += top_callers(stats, canvas);

@@ -90,12 +90,15 @@ public final class Driver {
   }
 
   /** As in OSGi, this loader leaves only java.* to its parent. */
-  private static void isolate() throws Exception {
+  private static void isolate(String hidden) throws Exception {
     URL[] classes = {Driver.class.getProtectionDomain().getCodeSource().getLocation()};
     ClassLoader loader =
         new URLClassLoader(classes, null) {
           @Override
           protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+            if (name.endsWith(hidden)) {
+              throw new ClassNotFoundException(name);
+            }
             Class<?> loaded = findLoadedClass(name);
             return name.startsWith("java.") ? super.loadClass(name, resolve) : loaded != null ? loaded : findClass(name);
           }
@@ -121,7 +124,9 @@ public final class Driver {
       }
       case "release" -> MODELS.remove(words[1]).close();
       case "export" -> Libraries.TensorFlowModel.export(words[1]);
-      case "isolate" -> isolate();
+      case "isolate" -> isolate("-");
+      case "sandbox" -> isolate("InfertraceHook");
+      case "library" -> System.load(words[1]);
       default -> throw new IllegalArgumentException(words[0]);
     }
   }

@@ -23,6 +23,8 @@ public final class Subject {
       case "sleeps" -> Subject::sleeps;
       case "tangled" -> Subject::tangled;
       case "construct" -> value -> (long) new Subject(value).total;
+      case "dates" -> value -> age(new java.util.Date(value)) + age(new java.sql.Date(value));
+      case "score" -> value -> score(new float[(int) value], 0.5, 7);
       case "bytecodeIndex" -> Subject::bytecodeIndex;
       default -> throw new IllegalArgumentException(name);
     };
@@ -30,6 +32,18 @@ public final class Subject {
 
   static long small(long value) {
     return value * 3 + 1;
+  }
+
+  static long age(java.util.Date date) {
+    return date.getTime();
+  }
+
+  static long age(java.sql.Date date) {
+    return date.getTime();
+  }
+
+  static long score(float[] rows, double scale, int count) {
+    return (long) (rows.length * scale) + count;
   }
 
   /** A virtual thread often wakes on another carrier. */

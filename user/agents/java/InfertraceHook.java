@@ -41,6 +41,11 @@ public final class InfertraceHook {
     }
   }
 
+  /** Here, so that a wrapped class needs no further class from its loader. */
+  public static Object box(long value) {
+    return value;
+  }
+
   static native boolean isTraced();
 
   static native void sendMethod(int method, int rule, byte[] name);

@@ -1,6 +1,7 @@
 package java.lang;
 
 import java.lang.reflect.AccessibleObject;
+import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.util.HashMap;
@@ -63,6 +64,9 @@ final class InfertraceRule {
   }
 
   private static Object follow(Object owner, String step) throws ReflectiveOperationException {
+    if (step.equals("length") && owner.getClass().isArray()) {
+      return Array.getLength(owner);
+    }
     if (step.endsWith("()")) {
       Method method = owner.getClass().getMethod(step.substring(0, step.length() - "()".length()));
       return open(method).invoke(owner);

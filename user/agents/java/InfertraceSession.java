@@ -7,12 +7,14 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.regex.PatternSyntaxException;
 
@@ -20,11 +22,15 @@ import java.util.regex.PatternSyntaxException;
  * One trace: it wraps the listed methods, and restores them once the tracer's probe is gone, whether the
  * tracer ended or was killed.
  */
-final class InfertraceSession implements Runnable, Function<String[], int[]> {
+final class InfertraceSession implements Runnable, Function<String[], int[]>, Consumer<String> {
   private static final int POLL_MS = 50;
   private static final int MAX_CLASSES = 500;
   private static final int MAX_METHODS = 5000;
   private static final int MAX_MODELS = 2000;
+
+  private static final String[] NEEDED_BY_WRAPPING = {
+    "java.lang.InfertraceHook", "java.lang.Object", "java.lang.System", "java.lang.Throwable"
+  };
 
   /** Ids are never used twice, because frames of an earlier trace may still hold theirs. */
   private static final AtomicInteger LAST_ID = new AtomicInteger();
@@ -36,6 +42,7 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
   private final Map<String, Integer> methodIds = new ConcurrentHashMap<>();
   private final Map<Integer, InfertraceRule> methodRules = new ConcurrentHashMap<>();
   private final Map<String, Integer> modelIds = new ConcurrentHashMap<>();
+  private final Set<Class<?>> restored = new HashSet<>();
 
   private InfertraceSession(String path) throws IOException {
     try (BufferedReader lines = new BufferedReader(new InputStreamReader(new FileInputStream(path), UTF_8))) {
@@ -80,12 +87,16 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
       try {
         Thread.sleep(POLL_MS);
         synchronized (InfertraceSession.class) {
+          // The last pass is for a class that was still being defined during the first.
+          if (InfertraceHook.session == null && !classes.isEmpty()) {
+            restore();
+          }
           if (InfertraceHook.session != this) {
+            restored.clear();
             return;
           }
           if (!InfertraceHook.isTraced()) {
             restore();
-            return;
           }
         }
       } catch (InterruptedException | OutOfMemoryError again) {
@@ -98,8 +109,8 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
   private void restore() {
     watchClasses(false);
     for (Class<?> type : loadedClasses()) {
-      if (type != null && classes.contains(type.getName())) {
-        retransform(type);
+      if (type != null && classes.contains(type.getName()) && !restored.contains(type) && retransform(type) == 0) {
+        restored.add(type);
       }
     }
     InfertraceHook.session = null;
@@ -114,12 +125,35 @@ final class InfertraceSession implements Runnable, Function<String[], int[]> {
         continue;
       }
       if (rule.isSpan || classes.size() < MAX_CLASSES || classes.contains(className)) {
+        if (!canResolveHook(loader)) {
+          report(className + " cannot be wrapped, because its class loader hides the agent's classes");
+          return false;
+        }
         classes.add(className);
         return true;
       }
       report("--probe matches more than " + MAX_CLASSES + " classes; narrow it");
     }
     return false;
+  }
+
+  /** A sandbox may refuse them. Once a loader has given a class, the JVM never asks it again. */
+  private static boolean canResolveHook(ClassLoader loader) {
+    try {
+      for (String name : NEEDED_BY_WRAPPING) {
+        if (Class.forName(name, false, loader).getClassLoader() != null) {
+          return false;
+        }
+      }
+      return true;
+    } catch (ClassNotFoundException | RuntimeException | LinkageError refused) {
+      return false;
+    }
+  }
+
+  @Override
+  public void accept(String problem) {
+    report(problem);
   }
 
   /** Called for each class file. Returns null to leave it as it is. */

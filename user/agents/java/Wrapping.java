@@ -82,7 +82,7 @@ final class Wrapping implements Opcodes {
       }
     }
     if (found == null || !isPlain) {
-      throw new IllegalArgumentException("a constructor has no single call of this() or super()");
+      throw new IllegalArgumentException("has no single call of this() or super()");
     }
     return found;
   }
@@ -114,12 +114,20 @@ final class Wrapping implements Opcodes {
     code.add(new LdcInsnNode(parameters.length));
     code.add(new TypeInsnNode(ANEWARRAY, OBJECT));
     for (int index = 0, slot = isStatic ? 0 : 1; index < parameters.length; slot += parameters[index++].getSize()) {
-      if (parameters[index].getSort() >= Type.ARRAY) {
-        code.add(new InsnNode(DUP));
-        code.add(new LdcInsnNode(index));
-        code.add(new VarInsnNode(ALOAD, slot));
-        code.add(new InsnNode(AASTORE));
+      int load = parameters[index].getOpcode(ILOAD);
+      if (load == FLOAD || load == DLOAD) {
+        continue;
       }
+      code.add(new InsnNode(DUP));
+      code.add(new LdcInsnNode(index));
+      code.add(new VarInsnNode(load, slot));
+      if (load == ILOAD) {
+        code.add(new InsnNode(I2L));
+      }
+      if (load != ALOAD) {
+        code.add(new MethodInsnNode(INVOKESTATIC, HOOK, "box", "(J)Ljava/lang/Object;"));
+      }
+      code.add(new InsnNode(AASTORE));
     }
     code.add(new MethodInsnNode(INVOKESTATIC, HOOK, "begin", "(ILjava/lang/Object;[Ljava/lang/Object;)Ljava/lang/Object;"));
     code.add(new VarInsnNode(ASTORE, token));

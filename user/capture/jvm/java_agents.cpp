@@ -56,9 +56,10 @@ Result<std::string> find_java_agent() {
 }
 
 void JavaAgents::add(pid_t pid) {
+  const bool is_first = !std::exchange(has_seen_jvm_, true);
   if (!library_.empty()) {
     begin(attempts_.emplace_back(pid, monotonic_ns(), Step::Greet, probe_agent_(pid)), Step::Greet);
-  } else if (!std::exchange(hinted_, true)) {
+  } else if (is_first) {
     sink_.accept(
         Hint{fmt::format("process {} is a JVM; --java would add DJL's predictions and the Java side of "
                          "each call, by attaching an agent",
@@ -93,7 +94,7 @@ void JavaAgents::advance() {
     const Result<std::string> reply = attempt.reply.get();
     const Result<bool> goes_on = reply ? next_step(attempt, *reply) : fail(reply.error());
     if (!goes_on) {
-      report_failure(attempt.pid, goes_on.error());
+      report_failure(attempt.pid, live_thread(attempt.pid) ? goes_on.error() : Error{"it has exited"});
     }
     return !goes_on.value_or(false);
   });
@@ -146,13 +147,18 @@ void JavaAgents::finish() {
   for (const Attempt& attempt : attempts_) {
     report_failure(attempt.pid, {"the trace ended before the agent was in place"});
   }
+  if (!library_.empty() && !has_seen_jvm_) {
+    sink_.accept(
+        Warning{"java_attach_failed", "--java did nothing, because no traced process is a HotSpot JVM"});
+    return;
+  }
   for (const JavaRule& rule : rules_) {
     if (rule.method == nullptr && !rule.matched) {
-      sink_.accept(
-          Warning{"probe_unmatched",
-                  fmt::format("--probe '{}' matched no method; give the class with its package, and note "
-                              "that native methods and the JDK's core classes cannot be wrapped",
-                              rule.spec.text)});
+      sink_.accept(Warning{
+          "probe_unmatched",
+          fmt::format("--probe '{}' matched no method; give the class that declares it, with its package, "
+                      "and no parameters. Native methods and the JDK's core classes cannot be wrapped",
+                      rule.spec.text)});
     }
   }
 }

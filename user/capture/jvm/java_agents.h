@@ -61,7 +61,7 @@ class JavaAgents {
   const JavaRules& rules_;
   ProbeAgent probe_agent_;
   EventSink& sink_;
-  bool hinted_ = false;
+  bool has_seen_jvm_ = false;
   std::atomic<bool> cancelled_ = false;
   std::list<Attempt> attempts_;  // last, so that the threads end first
 };

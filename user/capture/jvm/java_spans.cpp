@@ -23,9 +23,12 @@ void JavaSpans::handle(const Record& record) {
     end(record);
   } else if (message.kind != IT_JAVA_BEGIN && message.kind != IT_JAVA_TIMED) {
     define(record);
-  } else if (method != methods_.end() && method->second.rule->method == nullptr) {
+  } else if (method == methods_.end()) {
+    // Its definition was lost.
+    scope_.sink().accept(Loss{LossCause::RingFull, 1});
+  } else if (method->second.rule->method == nullptr) {
     timed(record, method->second);
-  } else if (method != methods_.end()) {
+  } else {
     begin(record, method->second);
   }
 }
@@ -36,7 +39,11 @@ void JavaSpans::define(const Record& record) {
   if (message.kind == IT_JAVA_METHOD && rule < rules_.size() && methods_.size() < kMaxDefinitions) {
     rules_[rule].matched = true;
     methods_[message.method] = {record.text, &rules_[rule]};
-  } else if (message.kind == IT_JAVA_MODEL && models_.size() < kMaxDefinitions) {
+  } else if (message.kind == IT_JAVA_MODEL) {
+    // The agent keeps fewer than this, and defines a forgotten model again.
+    if (models_.size() >= kMaxDefinitions) {
+      models_.erase(models_.begin());
+    }
     const std::string_view name = first_line(record.text);
     const std::string path = record.text.substr(std::min(name.size() + 1, record.text.size()));
     models_[message.model] = {std::string(name), path, record.directory_inode};
@@ -66,6 +73,13 @@ void JavaSpans::begin(const Record& record, const Method& method) {
   const JavaRole role = method.rule->method->role;
   const auto parent = open_.find(message.parent);
   if (open_.contains(message.span) || (role == JavaRole::Engine && parent == open_.end())) {
+    return;
+  }
+  // Without its handle the call could not be told to be the same as the native one inside it.
+  if (message.handle == 0 && method.rule->method->captures.contains("entry.handle")) {
+    scope_.sink().accept(Warning{"function_skipped", "some calls of " + method.name +
+                                                         " are seen at the native layer only, because "
+                                                         "their handle could not be read"});
     return;
   }
   if (open_.size() >= IT_MAX_OPEN_CALLS) {

@@ -2,6 +2,7 @@
 // trusted: an id that was never defined is ignored, and every table is bounded.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "capture/jvm/java_rules.h"
@@ -44,7 +45,7 @@ class JavaSpans {
   ProcessScope& scope_;
   JavaRules& rules_;
   std::unordered_map<std::uint32_t, Method> methods_;
-  std::unordered_map<std::uint32_t, Model> models_;
+  std::map<std::uint32_t, Model> models_;
   std::unordered_map<std::uint64_t, Open> open_;
 };
 
