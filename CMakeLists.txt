@@ -38,7 +38,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${java_agent_file
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${java_agent_files} OUTPUT_VARIABLE java_agent_text)
 string(SHA1 java_agent_version "${java_agent_text}")
 string(SUBSTRING ${java_agent_version} 0 12 java_agent_version)
-set_source_files_properties(symbols/planner.cpp user/capture/jvm/java_agents.cpp PROPERTIES
+set_source_files_properties(symbols/file_planner.cpp user/capture/jvm/java_agents.cpp PROPERTIES
                             COMPILE_DEFINITIONS JAVA_AGENT_VERSION="${java_agent_version}")
 
 infertrace_layer(model user/model PUBLIC base)

@@ -6,8 +6,9 @@
 
 enum {
   IT_RING_BYTES = 16 << 20,
-  // As the ring fills, new calls are refused first, then the ends of calls and what names a model, and
-  // last a fork or an exit. So a flood costs whole calls, and confuses nothing else.
+  // As the ring fills, new operators are refused first, then other new calls, then the ends of calls and what
+  // names a model, and last a fork or an exit. So a flood costs whole calls, and confuses nothing else.
+  IT_RING_BYTES_FOR_DETAIL = 12 << 20,
   IT_RING_BYTES_FOR_CALLS = 14 << 20,
   IT_RING_BYTES_FOR_ENDS = 15 << 20,
   IT_MAX_PROCESSES = 8192,
@@ -18,7 +19,11 @@ enum {
   IT_MAX_DIMS = 8,
   IT_MAX_INPUTS = 16,
   IT_MAX_TEXT = 4096,
+  IT_MAX_NAME = 192,
   IT_MAX_CALLERS = 64,
+  IT_MAX_TYPE_NAME = 48,
+  IT_MAX_TYPE_NAMES = 256,
+  IT_MAX_KNOWN_OBJECTS = 16384,
 };
 
 // ---- What user space tells the programs ----
@@ -36,16 +41,24 @@ enum it_field {
   IT_HANDLE,
   IT_OWNER,
   IT_ITEMS,
-  IT_RANK,
-  IT_DIMS,
   IT_PATH,
-  IT_INPUTS,
   IT_KEEP,
   IT_RESULT,
+  IT_NAME,
+  IT_NODE,
+  IT_TOKEN,
+  IT_RANK,
+  IT_STORED_FIELDS,
+  // These only lead to the shape.
+  IT_DIMS = IT_STORED_FIELDS,
+  IT_INPUTS,
+  IT_INPUTS_END,
   IT_FIELDS
 };
 // A further bit of it_values.valid: the inputs differ in their first dimension.
 enum { IT_MIXED_INPUTS = IT_FIELDS };
+// What IT_DIMS points to: 64-bit sizes, a tensorflow::TensorShape or a c10::TensorImpl.
+enum it_shape { IT_SHAPE_ARRAY, IT_SHAPE_PACKED, IT_SHAPE_TENSOR_IMPL };
 enum it_moment { IT_NEVER, IT_AT_ENTRY, IT_AT_EXIT };
 // Origins 0 to 7 are the argument registers.
 enum it_origin { IT_STRUCT_RETURN = 8, IT_STACK_POINTER, IT_RETURN_VALUE, IT_ORIGINS };
@@ -56,7 +69,7 @@ struct it_read {
   __u8 moment;
   __u8 origin;
   __u8 loads;
-  __u8 is_int32;
+  __u8 bytes;  // 8, or 4 or 1 for a signed number
   __u16 stride;
   __u16 stride_at;
   __s32 offsets[IT_MAX_LOADS + 1];
@@ -64,7 +77,8 @@ struct it_read {
 
 struct it_read_set {
   struct it_read reads[IT_FIELDS];
-  __u32 packed_shape;  // IT_DIMS gives a tensorflow::TensorShape, which holds its own rank
+  __u16 shape;
+  __u16 keeps_zero;  // a call is kept if IT_KEEP is zero, and not the other way round
 };
 
 // One instruction can serve several purposes, which are carried out in this order.
@@ -81,6 +95,10 @@ enum it_action {
   IT_NAMES_MODEL = 1 << 9,  // a load, link or release, on which later calls depend
   IT_STACK = 1 << 10,       // with IT_ENTER: report the callers
   IT_JAVA = 1 << 11,        // the JVM agent's marker
+  IT_PYTHON = 1 << 12,      // with IT_ENTER: CPython calls an object whose class has a __call__
+  IT_UNFILTERED = 1 << 13,  // with IT_ENTER: report every call, whatever the catalog would leave out
+  IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
+  IT_DETAIL = 1 << 15,       // serves the operators. With IT_PYTHON: report submodules too
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -105,7 +123,26 @@ struct it_site {
   __s32 stack_correction;  // added to the stack pointer to give the one at the function's entry
   __s32 loader_state;      // where r_debug.r_state is, relative to the site; 0 if unknown
   struct it_jump jump;
+  __u32 python_minor;  // 11 for CPython 3.11
 };
+
+// The key of the map of the Python types that the catalog names.
+struct it_type_name {
+  char text[IT_MAX_TYPE_NAME];
+};
+
+// Its value. The low 16 bits are the read set that gives an input's shape.
+enum it_type_use { IT_TYPE_MODEL = 1 << 16, IT_TYPE_SYMBOLIC = 1 << 17 };
+
+// The key of the map of what has been seen in a target: a handle, or a Python type with its name's address.
+struct it_object {
+  __u64 pid;
+  __u64 address;
+  __u64 tag;
+};
+
+// Its value. From IT_FIRST_RUNTIME on, it is the same for all the model classes of one runtime.
+enum it_verdict { IT_UNDECIDED, IT_NO_MODEL, IT_FIRST_RUNTIME };
 
 // The value of the map of traced processes.
 struct it_process {
@@ -149,6 +186,8 @@ enum it_flag {
   IT_NEW_LEADER = 1 << 2,     // a thread other than the main one called exec
   IT_UNLOADING = 1 << 3,      // the loader is about to remove code, not add it
   IT_GROUP_EXIT = 1 << 4,     // the thread exits because its whole process does
+  IT_NEW_TYPE = 1 << 5,       // user space has yet to say whether this Python type is a model's
+  IT_SUBMODULE = 1 << 6,      // a Python call within one of the same runtime
 };
 
 // Pids are as the tracer's namespace sees them.
@@ -192,7 +231,7 @@ struct it_java_message {
 
 struct it_values {
   __u64 valid;  // a bit for each field that could be read
-  __u64 fields[IT_FIELDS];
+  __u64 fields[IT_STORED_FIELDS];
   union {
     __s64 dims[IT_MAX_DIMS];
     struct it_java_message java;
@@ -207,12 +246,26 @@ struct it_record {
   char text[IT_MAX_TEXT];
 };
 
-// Told from the others by its size.
-struct it_stack_record {
+// The other kinds of record are told apart by their sizes. This one ends before `count` if it has no stack.
+struct it_named_record {
+  struct it_header header;
+  struct it_values values;
+  char name[IT_MAX_NAME];
+  char node[IT_MAX_NAME];
+  __u64 count;
+  __u64 callers[IT_MAX_CALLERS];
+};
+
+struct it_python_frame {
+  __u64 code;
+  __u64 self_type;  // of its first variable; 0 if that is the object being called
+};
+
+struct it_python_record {
   struct it_header header;
   struct it_values values;
   __u64 count;
-  __u64 callers[IT_MAX_CALLERS];
+  struct it_python_frame frames[IT_MAX_CALLERS];
 };
 
 #ifdef __cplusplus
@@ -223,8 +276,8 @@ struct it_stack_record {
 
 IT_ASSERT_SIZE(it_config, 16);
 IT_ASSERT_SIZE(it_read, 28);
-IT_ASSERT_SIZE(it_site, 32);
+IT_ASSERT_SIZE(it_site, 36);
 IT_ASSERT_SIZE(it_state, 24);
 IT_ASSERT_SIZE(it_header, 40);
-IT_ASSERT_SIZE(it_values, 144);
+IT_ASSERT_SIZE(it_values, 152);
 IT_ASSERT_SIZE(it_java_message, 56);

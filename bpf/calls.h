@@ -3,8 +3,9 @@
 
 #include "common.h"
 #include "holds.h"
+#include "open_calls.h"
 #include "output.h"
-#include "reads.h"
+#include "python_calls.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -13,29 +14,18 @@ struct {
   __type(value, struct it_site);
 } sites SEC(".maps");
 
-// A call keeps its entry stack pointer on whichever thread or fiber it ends.
-struct call_key {
-  __u64 sp;
-  __u64 pid;
-};
-
-struct open_call {
-  struct origins origins;
-  __s64 entry_ns;
-  __u64 return_address;
-  __u32 site;
-  __u16 read_set;
-  __u16 actions;
-};
-
-// An exit with no entry here costs no record. Calls that an exception ends stay behind until they are
-// overwritten or evicted; user space counts a live call that was evicted as unfinished.
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, IT_MAX_OPEN_CALLS);
-  __type(key, struct call_key);
-  __type(value, struct open_call);
-} open_calls SEC(".maps");
+// Returns whether a record was sent.
+static __always_inline bool output_entry(struct saved_registers* regs, const struct call_record* record,
+                                         __u16 actions, bool with_values) {
+  const struct it_values* values = &record->values;
+  if ((values->valid & (1 << IT_KEEP)) && !values->fields[IT_KEEP] && !(actions & IT_UNFILTERED)) {
+    return false;
+  }
+  if ((actions & IT_WAKE_IF_NEW) && verdict_on(record->header.pid, values->fields[IT_HANDLE], 0) < 0) {
+    actions |= IT_WAKE;
+  }
+  return output(record, with_values, actions, frame_pointer(regs));
+}
 
 static __always_inline void enter(struct saved_registers* regs, const struct it_site* site,
                                   struct call_record* record) {
@@ -49,7 +39,8 @@ static __always_inline void enter(struct saved_registers* regs, const struct it_
   header->kind = call.actions & IT_ENTER ? IT_RECORD_ENTRY : IT_RECORD_MARK;
   header->link = call.return_address = return_address(regs, header->sp);
   call.entry_ns = header->time_ns;
-  const bool sent = output(record, call.read_set != 0, call.actions, frame_pointer(regs));
+  const bool sent = call.actions & IT_PYTHON ? output_python(regs, site, record, &call.origins)
+                                             : output_entry(regs, record, call.actions, call.read_set != 0);
   if (!(call.actions & IT_ENTER)) {
     return;
   }
@@ -79,14 +70,14 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
   header->kind = kind;
   header->link = call->entry_ns;
   header->site = call->site;
+  header->flags = 0;
   record->values = (struct it_values){};
-  const bool with_values = call->read_set && kind == IT_RECORD_RETURN;
-  if (with_values) {
+  if (call->read_set && kind == IT_RECORD_RETURN) {
     call->origins.values[IT_RETURN_VALUE] = return_value(regs);
     read_values(call->read_set, IT_AT_EXIT, &call->origins, &record->values);
   }
   bpf_map_delete_elem(&open_calls, &key);
-  output(record, with_values, 0, 0);
+  output(record, record->values.valid != 0, 0, 0);
 }
 
 static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record,

@@ -25,6 +25,13 @@ struct {
   __type(value, struct it_process);
 } processes SEC(".maps");
 
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, IT_MAX_KNOWN_OBJECTS);
+  __type(key, struct it_object);
+  __type(value, __u32);
+} known_objects SEC(".maps");
+
 enum { MAX_PID_LEVELS = 33 };
 
 static __always_inline __s64 now_ns(void) {
@@ -67,4 +74,16 @@ static __always_inline void identify_current(struct it_header* header) {
     header->pid = visible_pid(current_task());
     header->tid = visible_id((__u64)current_task());
   }
+}
+
+// What user space has said about an object, or -1 if this is the first sight of it.
+__noinline int verdict_on(__u64 pid, __u64 address, __u64 tag) {
+  const struct it_object object = {pid, address, tag};
+  const __u32* verdict = bpf_map_lookup_elem(&known_objects, &object);
+  if (verdict) {
+    return *verdict;
+  }
+  const __u32 undecided = IT_UNDECIDED;
+  bpf_map_update_elem(&known_objects, &object, &undecided, BPF_NOEXIST);
+  return -1;
 }

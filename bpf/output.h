@@ -9,13 +9,17 @@ struct call_record {
   struct it_values values;
 };
 
-static __always_inline bool output_with_text(const struct call_record* record) {
-  const __u64 address = record->values.fields[IT_PATH];
-  // Faults in the pages of a string that the target has not touched yet, such as a literal. That can sleep,
-  // so it is done before the ring is reserved, where it would stall every other record.
+// Faults in the pages of a string that the target has not touched yet, such as a literal. That can sleep, so
+// it is done before the ring is reserved, where it would stall every other record.
+static __always_inline void fault_in(__u64 address, __u64 size) {
   char byte = 0;
   bpf_copy_from_user(&byte, 1, (const void*)address);
-  bpf_copy_from_user(&byte, 1, (const void*)(address + IT_MAX_TEXT - 1));
+  bpf_copy_from_user(&byte, 1, (const void*)(address + size - 1));
+}
+
+static __always_inline bool output_with_text(const struct call_record* record) {
+  const __u64 address = record->values.fields[IT_PATH];
+  fault_in(address, IT_MAX_TEXT);
   struct it_record* out = bpf_ringbuf_reserve(&records, sizeof(*out), 0);
   if (!out) {
     return false;
@@ -30,14 +34,42 @@ static __always_inline bool output_with_text(const struct call_record* record) {
   return true;
 }
 
-// Follows frame pointers. The kernel's own walk would skip the caller, whose frame a function's first
-// instruction has yet to link.
-static __always_inline bool output_with_stack(const struct call_record* record, __u64 frame) {
-  struct it_stack_record* out = bpf_ringbuf_reserve(&records, sizeof(*out), 0);
+static __always_inline void copy_name(char* name, const struct it_values* values, enum it_field field) {
+  name[0] = 0;
+  if (values->valid & (1 << field)) {
+    bpf_probe_read_user_str(name, IT_MAX_NAME, (const void*)values->fields[field]);
+  }
+}
+
+static __always_inline struct it_named_record* reserve_named(const struct call_record* record, __u64 size) {
+  if (record->values.valid & (1 << IT_NAME)) {
+    fault_in(record->values.fields[IT_NAME], 1);
+  }
+  struct it_named_record* out = bpf_ringbuf_reserve(&records, size, 0);
+  if (out) {
+    __builtin_memcpy(out, record, sizeof(*record));
+    copy_name(out->name, &record->values, IT_NAME);
+    copy_name(out->node, &record->values, IT_NODE);
+  }
+  return out;
+}
+
+static __always_inline bool output_with_names(const struct call_record* record) {
+  struct it_named_record* out = reserve_named(record, __builtin_offsetof(struct it_named_record, count));
   if (!out) {
     return false;
   }
-  __builtin_memcpy(out, record, sizeof(*record));
+  bpf_ringbuf_submit(out, BPF_RB_NO_WAKEUP);
+  return true;
+}
+
+// Follows frame pointers. The kernel's own walk would skip the caller, whose frame a function's first
+// instruction has yet to link.
+static __always_inline bool output_with_stack(const struct call_record* record, __u64 frame) {
+  struct it_named_record* out = reserve_named(record, sizeof(*out));
+  if (!out) {
+    return false;
+  }
   out->callers[0] = record->header.link;
   __u64 count = 1;
   for (__u64 below = record->header.sp; count < IT_MAX_CALLERS && frame >= below; count++) {
@@ -54,23 +86,37 @@ static __always_inline bool output_with_stack(const struct call_record* record, 
   return true;
 }
 
-// Records normally wake nobody: a wake-up costs more than the probe does, and user space polls.
-// `frame` is the frame pointer, for IT_STACK.
-static __noinline bool output(struct call_record* record, bool with_values, __u16 actions, __u64 frame) {
+static __always_inline bool has_room(__u16 actions) {
   const bool is_new_call = (actions & (IT_ENTER | IT_NAMES_MODEL)) == IT_ENTER;
-  const __u64 wakeup = actions & IT_WAKE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-  const __u64 limit = is_new_call ? IT_RING_BYTES_FOR_CALLS : IT_RING_BYTES_FOR_ENDS;
-  bool sent = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < limit;
-  if (sent && (record->values.valid & (1 << IT_PATH))) {
-    sent = output_with_text(record);
-  } else if (sent && (actions & IT_STACK)) {
-    sent = output_with_stack(record, frame);
-  } else if (sent) {
-    const __u64 size = with_values ? sizeof(*record) : sizeof(record->header);
-    sent = bpf_ringbuf_output(&records, record, size, wakeup) == 0;
-  }
+  const __u64 limit = actions & IT_DETAIL ? IT_RING_BYTES_FOR_DETAIL
+                      : is_new_call       ? IT_RING_BYTES_FOR_CALLS
+                                          : IT_RING_BYTES_FOR_ENDS;
+  return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < limit;
+}
+
+static __always_inline bool count_if_lost(bool sent) {
   if (!sent) {
     __sync_fetch_and_add(&state.lost_call_records, 1);
   }
   return sent;
+}
+
+// Records normally wake nobody: a wake-up costs more than the probe does, and user space polls.
+// `frame` is the frame pointer, for IT_STACK. Returns 1 if the record was sent.
+__noinline int output(const struct call_record* record, __u32 with_values, __u32 actions, __u64 frame) {
+  if (!record || !has_room(actions)) {
+    return count_if_lost(false);
+  }
+  if (record->values.valid & (1 << IT_PATH)) {
+    return count_if_lost(output_with_text(record));
+  }
+  if (actions & IT_STACK) {
+    return count_if_lost(output_with_stack(record, frame));
+  }
+  if (record->values.valid & (1 << IT_NAME | 1 << IT_NODE)) {
+    return count_if_lost(output_with_names(record));
+  }
+  const __u64 size = with_values ? sizeof(*record) : sizeof(record->header);
+  const __u64 wakeup = actions & IT_WAKE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  return count_if_lost(bpf_ringbuf_output(&records, (void*)record, size, wakeup) == 0);
 }

@@ -33,84 +33,112 @@ __noinline int evaluate(const struct it_read* read, const struct origins* origin
       break;
     }
     __u64 loaded = 0;
-    // Four more bytes than were asked for could lie on a page that isn't there.
-    const __u32 size = read->is_int32 && load == read->loads ? sizeof(__u32) : sizeof(__u64);
+    // More bytes than were asked for could lie on a page that isn't there.
+    const __u32 size = load == read->loads ? ((read->bytes - 1) & 7) + 1 : sizeof(__u64);
     if (bpf_probe_read_user(&loaded, size, (const void*)value) != 0) {
       return 0;
     }
     value = loaded + read->offsets[load] + (read->stride_at == load ? step : 0);
   }
-  *result = read->is_int32 ? (__u64)(__s64)(__s32)value : value;
+  const __u32 unused_bits = (64 - (read->bytes * 8)) & 63;
+  *result = (__u64)((__s64)(value << unused_bits) >> unused_bits);
   return 1;
 }
 
+// Where a tensor's sizes are. They stay there until needed, since the stack has no room for them.
 struct shape {
-  __u64 rank;
-  __s64 dims[IT_MAX_DIMS];
+  __u64 address;
+  __u32 rank;
+  __u32 width;  // of one size, in bytes
 };
 
-// Up to six 16-bit sizes or three 32-bit ones, then the rank and which of the two it is. The count of
-// elements that follows must be their product, which guards against another layout.
-static __always_inline bool read_packed_shape(__u64 address, struct shape* shape) {
-  struct {
-    union {
-      __u16 narrow[6];
-      __u32 wide[3];
-    };
-    __u8 unused[2], rank, is_wide;
-    __s64 elements;
-  } packed;
-  if (bpf_probe_read_user(&packed, sizeof(packed), (const void*)address) != 0 || packed.is_wide > 1 ||
-      packed.rank > (packed.is_wide ? 3 : 6)) {
-    return false;
-  }
-  __s64 product = 1;
-#pragma unroll
-  for (int i = 0; i < 6; i++) {
-    shape->dims[i] = packed.is_wide && i < 3 ? packed.wide[i % 3] : packed.narrow[i];
-    product *= i < packed.rank ? shape->dims[i] : 1;
-  }
-  shape->rank = packed.rank;
-  return product == packed.elements;
+static __always_inline __s64 size_at(const struct shape* shape, __u32 index) {
+  __u64 size = 0;
+  const __u32 width = shape->width == 2 ? 2 : shape->width == 4 ? 4 : 8;
+  const __u64 address = shape->address + ((__u64)index * width);
+  return bpf_probe_read_user(&size, width, (const void*)address) == 0 ? (__s64)size : -1;
 }
 
-static __always_inline bool read_shape(const struct it_read_set* set, const struct origins* origins,
+// Frameworks keep the count of elements near the sizes. That it is their product guards against another
+// layout. Global for the same reason as evaluate().
+__noinline int has_product(const struct shape* shape, __u64 address) {
+  __u64 product = 1;
+  for (__u32 index = 0; shape && index < IT_MAX_DIMS && index < shape->rank; index++) {
+    product *= size_at(shape, index);
+  }
+  return word_at(address) == product;
+}
+
+// Up to six 16-bit sizes or three 32-bit ones, then the rank and which of the two it is.
+static __always_inline bool find_packed_shape(__u64 address, struct shape* shape) {
+  const __u64 tags = word_at(address + 8) >> 48;
+  const __u64 is_wide = tags >> 8;
+  *shape = (struct shape){address, tags & 0xff, is_wide ? 4 : 2};
+  return is_wide <= 1 && shape->rank <= (is_wide ? 3 : 6) && has_product(shape, address + 16);
+}
+
+// The rank, then room for five sizes and five strides, an offset and the count.
+static __always_inline bool find_inline_sizes(__u64 address, struct shape* shape) {
+  const __u64 rank = word_at(address);
+  *shape = (struct shape){address + 8, rank, 8};
+  return rank <= 5 && has_product(shape, address + 96);
+}
+
+static __always_inline bool find_shape(const struct it_read_set* set, const struct origins* origins,
                                        __u32 input, struct shape* shape) {
-  __u64 dims = 0;
-  if (!evaluate(&set->reads[IT_DIMS], origins, input, &dims)) {
+  if (!evaluate(&set->reads[IT_DIMS], origins, input, &shape->address)) {
     return false;
   }
-  if (set->packed_shape) {
-    return read_packed_shape(dims, shape);
+  const __u64 address = shape->address;
+  if (set->shape == IT_SHAPE_PACKED) {
+    return find_packed_shape(address, shape);
   }
-  if (!evaluate(&set->reads[IT_RANK], origins, input, &shape->rank) || shape->rank > IT_MAX_DIMS) {
+  if (set->shape == IT_SHAPE_TENSOR_IMPL) {
+    // The first is where PyTorch 2.10 has them, and the second where 2.13 does.
+    return find_inline_sizes(address + 64, shape) || find_inline_sizes(address + 56, shape);
+  }
+  if (!evaluate(&set->reads[IT_RANK], origins, input, &shape->address) || shape->address > IT_MAX_DIMS) {
     return false;
   }
-  __u64 size = shape->rank * sizeof(__s64);
-  barrier_var(size);  // the verifier must see the very value that is checked being used
-  return size <= sizeof(shape->dims) && bpf_probe_read_user(shape->dims, size, (const void*)dims) == 0;
+  *shape = (struct shape){address, shape->address, 8};
+  return true;
 }
 
 // Keeps the input with the most dimensions. Vectors, which are often settings and not batches, only have a
-// say in the batch size while there is nothing larger. Global for the same reason as evaluate().
+// say in the batch size while there is nothing larger. Global too.
 __noinline int consider_input(const struct it_read_set* set, const struct origins* origins, __u32 input,
                               struct it_values* out) {
   struct shape shape = {};
-  if (!set || !origins || !out || !read_shape(set, origins, input, &shape)) {
+  if (!set || !origins || !out || !find_shape(set, origins, input, &shape)) {
     return 0;
   }
   const __u64 best = out->fields[IT_RANK];
   if (best < 2 && shape.rank > best) {
     out->valid &= ~(1 << IT_MIXED_INPUTS);
-  } else if ((shape.rank >= 2 || (shape.rank == 1 && best == 1)) && shape.dims[0] != out->dims[0]) {
+  } else if ((shape.rank >= 2 || (shape.rank == 1 && best == 1)) && size_at(&shape, 0) != out->dims[0]) {
     out->valid |= 1 << IT_MIXED_INPUTS;
   }
   if (!(out->valid & (1 << IT_DIMS)) || shape.rank > best) {
-    __builtin_memcpy(out->dims, shape.dims, sizeof(shape.dims));
+    for (__u32 index = 0; index < IT_MAX_DIMS && index < shape.rank; index++) {
+      out->dims[index] = size_at(&shape, index);
+    }
     out->fields[IT_RANK] = shape.rank;
     out->valid |= 1 << IT_RANK | 1 << IT_DIMS;
   }
   return 0;
+}
+
+static __always_inline __u64 count_inputs(const struct it_read_set* set, const struct origins* origins) {
+  __u64 value = 0;
+  if (set->reads[IT_INPUTS].moment == IT_NEVER) {
+    return 1;
+  }
+  if (!evaluate(&set->reads[IT_INPUTS], origins, 0, &value) || set->reads[IT_INPUTS_END].moment == IT_NEVER) {
+    return value;
+  }
+  const __u64 first = value;
+  evaluate(&set->reads[IT_INPUTS_END], origins, 0, &value);
+  return (value - first) / set->reads[IT_DIMS].stride;
 }
 
 // Global too.
@@ -121,17 +149,17 @@ __noinline int read_values(__u32 read_set, __u32 moment, const struct origins* o
     return 0;
   }
 #pragma unroll
-  for (int field = 0; field < IT_FIELDS; field++) {
-    if (field != IT_RANK && field != IT_DIMS && set->reads[field].moment == moment &&
-        evaluate(&set->reads[field], origins, 0, &out->fields[field])) {
-      out->valid |= 1 << field;
+  for (int field = 0; field < IT_RANK; field++) {
+    if (set->reads[field].moment == moment) {
+      out->valid |= (__u64)(evaluate(&set->reads[field], origins, 0, &out->fields[field]) & 1) << field;
     }
   }
-  if (set->reads[IT_DIMS].moment == moment) {
-    const __u64 inputs = set->reads[IT_INPUTS].moment == moment ? out->fields[IT_INPUTS] : 1;
-    for (__u32 input = 0; input < IT_MAX_INPUTS && input < inputs; input++) {
-      consider_input(set, origins, input, out);
-    }
+  if (set->keeps_zero) {
+    out->fields[IT_KEEP] = out->fields[IT_KEEP] == 0;
+  }
+  const __u64 inputs = set->reads[IT_DIMS].moment == moment ? count_inputs(set, origins) : 0;
+  for (__u32 input = 0; input < IT_MAX_INPUTS && input < inputs; input++) {
+    consider_input(set, origins, input, out);
   }
   return 0;
 }

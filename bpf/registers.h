@@ -7,7 +7,17 @@ static __always_inline bool read_word(__u64* value, __u64 address) {
   return bpf_probe_read_user(value, sizeof(*value), (const void*)address) == 0;
 }
 
+// Zero if it cannot be read. A global function, so that its callers need no room on their stacks.
+__noinline __u64 word_at(__u64 address) {
+  __u64 value = 0;
+  read_word(&value, address);
+  return value;
+}
+
 #if defined(__TARGET_ARCH_x86)
+
+// The registers that a callee must preserve come first in pt_regs.
+enum { FIRST_PRESERVED_REGISTER = 0, PRESERVED_REGISTERS = 6 };
 
 static __always_inline void save_arguments(__u64* origins, const struct saved_registers* regs) {
   origins[0] = regs->di;
@@ -51,6 +61,8 @@ static __always_inline bool condition_holds(const struct saved_registers* regs, 
 }
 
 #elif defined(__TARGET_ARCH_arm64)
+
+enum { FIRST_PRESERVED_REGISTER = 19, PRESERVED_REGISTERS = 10 };
 
 static __always_inline void save_arguments(__u64* origins, const struct saved_registers* regs) {
 #pragma unroll

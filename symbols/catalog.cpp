@@ -10,22 +10,30 @@ namespace infertrace {
 namespace {
 
 constexpr std::size_t kMaxCatalogBytes = 1U << 20;
+constexpr const char* kSystemFolder = "/etc/infertrace/catalog";
 
-Result<std::vector<std::string>> catalog_files(const std::string& path) {
+std::vector<std::string> files_in(const std::string& folder) {
   std::error_code error;
-  if (!std::filesystem::is_directory(path, error)) {
-    return std::vector{path};
-  }
   std::vector<std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     if (entry.path().extension() == ".toml") {
       files.push_back(entry.path());
     }
   }
-  if (files.empty()) {
-    return fail("the folder " + path + " holds no readable .toml file", "check the path given to --catalog");
-  }
   std::ranges::sort(files);
+  return files;
+}
+
+Result<std::vector<std::string>> catalog_files(const std::vector<std::string>& paths) {
+  std::vector<std::string> files = files_in(kSystemFolder);
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const auto found = std::filesystem::is_directory(path, error) ? files_in(path) : std::vector{path};
+    if (found.empty()) {
+      return fail("the folder " + path + " holds no readable .toml file", "check the path given to --catalog");
+    }
+    files.insert(files.end(), found.begin(), found.end());
+  }
   return files;
 }
 
@@ -43,11 +51,9 @@ Result<Catalog> load_catalog(const std::vector<std::string>& paths) {
   for (const auto& [name, text] : kBuiltinRuntimes) {
     TRY(add(catalog, text, name));
   }
-  for (const std::string& path : paths) {
-    for (const std::string& file : TRY(catalog_files(path))) {
-      const std::string text = TRY(read_file(file, kMaxCatalogBytes));
-      TRY(add(catalog, text, file));
-    }
+  for (const std::string& file : TRY(catalog_files(paths))) {
+    const std::string text = TRY(read_file(file, kMaxCatalogBytes));
+    TRY(add(catalog, text, file));
   }
   return catalog;
 }

@@ -1,8 +1,10 @@
 // What infertrace knows about each runtime, as read from TOML. docs/catalog.md describes the format.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -11,11 +13,16 @@
 #include "base/result.h"
 #include "symbols/expression.h"
 #include "symbols/java_pattern.h"
+#include "symbols/name_pattern.h"
 
 namespace infertrace {
 
+enum class Step : std::uint8_t { Reference, Pointer, Jump };
+
+// Each function that the glob matches or, with steps, the one function that those lead to.
 struct SymbolLocator {
-  std::string name;
+  std::string glob;
+  std::vector<Step> steps;
 };
 
 // The one function that refers to all of these strings.
@@ -30,24 +37,60 @@ struct SlotLocator {
 
 using Locator = std::variant<SymbolLocator, StringLocator, SlotLocator>;
 
-enum class TableStep : std::uint8_t { Reference, Pointer };
-
 // A table of function pointers, reached from a symbol.
 struct FunctionTable {
   std::string root;
-  std::vector<TableStep> steps;
+  std::vector<Step> steps;
   std::uint32_t min_slots = 1;
 };
 
-enum class Role : std::uint8_t { Inference, Load, Link, Release, Path, Caller };
+enum class Role : std::uint8_t {
+  Inference,
+  Complete,
+  Load,
+  Link,
+  Part,
+  Release,
+  Caller,
+  Operator,
+  Label,
+  Worker
+};
 enum class Stage : std::uint8_t { Whole, First, Last };
 enum class Success : std::uint8_t { Always, Zero, Nonzero, ZeroOrOne };
-enum class Field : std::uint8_t { Handle, Owner, Items, Rank, Dims, Path, Inputs, Keep, Result };
-enum class NameReader : std::uint8_t { FirstString, GgmlMapping, GgufArgument };
+enum class Field : std::uint8_t {
+  Handle,
+  Owner,
+  Items,
+  Path,
+  Keep,
+  Result,
+  Name,
+  Node,
+  Token,
+  Rank,
+  Dims,
+  Inputs,
+  InputsEnd
+};
+enum class Shape : std::uint8_t { Array, TensorShape, TensorImpl };
+enum class NameReader : std::uint8_t { FirstString, GgmlMapping, GgufArgument, MappedTensor };
+enum class OperatorReader : std::uint8_t { None, Label, OrtKernels };
 
 struct Capture {
   bool at_exit = false;
   std::map<Arch, Expression> by_arch;
+};
+
+struct Reads {
+  std::map<Field, Capture> captures;
+  Shape shape = Shape::Array;
+  bool keeps_zero = false;  // Field::Keep was given as `skip`
+
+  bool has(Field field) const { return captures.contains(field); }
+  bool any_at_exit() const {
+    return std::ranges::any_of(captures, [](const auto& each) { return each.second.at_exit; });
+  }
 };
 
 struct Probe {
@@ -56,10 +99,47 @@ struct Probe {
   Stage stage = Stage::Whole;
   Success success = Success::Always;
   bool optional = false;
-  bool packed_shape = false;
+  bool outermost = false;
+  bool async = false;
+  bool on_workers = false;
   std::vector<std::string> libraries;  // empty: every library of the runtime
   std::vector<Locator> locators;
-  std::map<Field, Capture> captures;
+  Reads reads;
+  std::optional<NamePattern> name_pattern;
+  std::string name_string;
+  OperatorReader reader = OperatorReader::None;
+
+  bool serves_operators() const {
+    return role == Role::Operator || role == Role::Label || role == Role::Worker;
+  }
+  bool needs_exits() const {
+    return role != Role::Release && role != Role::Complete && role != Role::Label && role != Role::Worker;
+  }
+};
+
+// Paths such as "_modules._orig_mod" lead from an object through attributes, keys and indices.
+struct PythonClass {
+  std::string name;  // with its module
+  bool ignored = false;
+  std::vector<std::string> name_from;
+  std::vector<std::string> path_from;
+
+  std::string_view bare_name() const { return std::string_view(name).substr(name.rfind('.') + 1); }
+};
+
+struct PythonInput {
+  std::string type;
+  bool symbolic = false;
+  Reads reads;
+};
+
+// The last three hold the qualified names of functions that may be among a call's callers.
+struct PythonRules {
+  std::vector<PythonClass> classes;
+  std::vector<PythonInput> inputs;
+  std::vector<std::string> inside;
+  std::vector<std::string> not_within;
+  std::vector<std::string> named_within;
 };
 
 enum class JavaRole : std::uint8_t { Inference, Engine, Load };
@@ -79,6 +159,7 @@ struct Runtime {
   std::map<std::string, FunctionTable> tables;
   std::vector<Probe> probes;
   std::vector<JavaMethod> java_methods;
+  PythonRules python;
 };
 
 using Catalog = std::vector<Runtime>;
@@ -88,7 +169,8 @@ std::string_view role_name(Role role);
 // `origin` names the text in errors, which also give the line.
 Result<Runtime> parse_runtime(std::string_view text, const std::string& origin);
 
-// The built-in runtimes, then those in `paths` (files or folders). A later one replaces one of its name.
+// The built-in runtimes, then those of the system folder, then those in `paths` (files or folders). A later
+// one replaces one of its name.
 Result<Catalog> load_catalog(const std::vector<std::string>& paths);
 
 }  // namespace infertrace

@@ -1,4 +1,4 @@
-#include "symbols/catalog_java.h"
+#include "symbols/catalog_entries.h"
 
 namespace infertrace {
 namespace {

@@ -169,6 +169,17 @@ Result<std::vector<std::uint8_t>> ElfFile::read(AddressRange range) const {
   return bytes;
 }
 
+std::optional<std::string> ElfFile::read_string(std::uint64_t address, std::size_t max_length) const {
+  const Segment* segment = segment_of({address, address});
+  if (segment == nullptr) {
+    return std::nullopt;
+  }
+  const auto bytes = read({address, std::min(segment->range.end, address + max_length + 1)})
+                         .value_or(std::vector<std::uint8_t>());
+  const auto end = std::ranges::find(bytes, 0);
+  return end != bytes.end() ? std::optional(std::string(bytes.begin(), end)) : std::nullopt;
+}
+
 std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
   const Segment* segment = segment_of({address, address});
   return segment != nullptr ? std::optional(segment->offset + address - segment->range.start) : std::nullopt;

@@ -50,6 +50,8 @@ class ElfFile {
   const Symbol* find_symbol(std::string_view name) const;
 
   Result<std::vector<std::uint8_t>> read(AddressRange range) const;
+  // Empty unless a terminator comes within `max_length` bytes.
+  std::optional<std::string> read_string(std::uint64_t address, std::size_t max_length) const;
   // Empty unless all of `range` is in one executable segment.
   std::optional<std::uint64_t> code_offset(AddressRange range) const;
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;

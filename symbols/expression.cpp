@@ -62,9 +62,9 @@ Result<Expression> parse_expression(std::string_view text, Arch arch) {
   std::erase(compact, ' ');
   std::string_view rest = compact;
   Expression out;
-  if (rest.ends_with(')') && consume(rest, "int32(")) {
-    out.is_int32 = true;
-    rest.remove_suffix(1);
+  if (rest.ends_with(')')) {
+    out.bytes = consume(rest, "int32(") ? 4 : consume(rest, "int8(") ? 1 : out.bytes;
+    rest.remove_suffix(out.bytes < sizeof(std::uint64_t) ? 1 : 0);
   }
   std::size_t loads = 0;
   while (consume(rest, "[")) {

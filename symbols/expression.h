@@ -1,6 +1,6 @@
 // Where a value lies when a function is entered: a register, then a bounded chase of pointers.
 //
-//   expression = sum | "int32(" sum ")"
+//   expression = sum | "int32(" sum ")" | "int8(" sum ")"
 //   sum        = term, optionally followed by "+" or "-" and a number, which "*i" multiplies by the input
 //   term       = "arg0" .. "arg7" | "sret" | "sp" | "ret" | "[" sum "]"
 #pragma once
@@ -26,7 +26,7 @@ struct Expression {
   // Offset number `stride_at` grows by `stride` for each input.
   std::uint16_t stride = 0;
   std::uint16_t stride_at = 0;
-  bool is_int32 = false;
+  std::uint8_t bytes = sizeof(std::uint64_t);  // fewer make it a signed number
 };
 
 Result<Expression> parse_expression(std::string_view text, Arch arch);

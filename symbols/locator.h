@@ -1,4 +1,5 @@
-// Finds a runtime's functions in one file. A locator that fits several functions fails rather than guess.
+// Finds a runtime's functions in one file. Except for a glob, a locator that fits several functions fails
+// rather than guess.
 #pragma once
 
 #include <map>
@@ -8,6 +9,7 @@
 
 #include "symbols/binary.h"
 #include "symbols/catalog.h"
+#include "symbols/plan.h"
 #include "symbols/string_users.h"
 
 namespace infertrace {
@@ -15,6 +17,12 @@ namespace infertrace {
 struct Located {
   AddressRange function;
   std::string found_by;
+  std::string_view symbol;  // if it was found by one of its own
+};
+
+struct Locations {
+  std::vector<Located> functions;
+  std::vector<SkippedFunction> skipped;  // what a glob matches but cannot be probed
 };
 
 class FunctionLocator {
@@ -22,15 +30,17 @@ class FunctionLocator {
   FunctionLocator(Binary& binary, const Runtime& runtime) : binary_(binary), runtime_(runtime) {}
 
   // Tries the probe's locators in order. The error tells why each one failed.
-  Result<Located> locate(const Probe& probe);
+  Result<Locations> locate(const Probe& probe);
 
  private:
-  Result<Located> find(const SymbolLocator& locator);
-  Result<Located> find(const StringLocator& locator);
-  Result<Located> find(const SlotLocator& locator);
+  Result<Locations> find(const SymbolLocator& locator);
+  Result<Locations> find(const StringLocator& locator);
+  Result<Locations> find(const SlotLocator& locator);
 
   Result<std::uint64_t> find_table(const FunctionTable& table);
-  std::vector<std::uint64_t> follow(std::uint64_t address, TableStep step);
+  std::set<std::uint64_t> follow(std::set<std::uint64_t> addresses, const std::vector<Step>& steps);
+  std::vector<std::uint64_t> follow(std::uint64_t address, Step step);
+  std::optional<AddressRange> function_at(std::uint64_t address);
   std::optional<AddressRange> function_in_slot(std::uint64_t table, std::uint32_t slot);
   bool has_functions(std::uint64_t table, std::uint32_t count);
   StringUsers& string_users();

@@ -1,6 +1,7 @@
 // What to probe in a file, and what cannot be probed. A plan needs neither root nor BPF.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -44,7 +45,7 @@ struct Exits {
 };
 
 // Functions that are probed for the tracer's own sake.
-enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker };
+enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall };
 
 // One function, however many names and uses it has.
 struct FunctionPlan {
@@ -55,15 +56,18 @@ struct FunctionPlan {
   const Runtime* runtime = nullptr;
   const Probe* probe = nullptr;  // set with `runtime`
   std::string found_by;
+  std::string name;  // the probe's, unless this function has one of its own
+  bool completion_seen = false;  // for an asynchronous inference: its end is probed too
   std::string custom_name;  // set if --probe asked for it
   Helper helper = Helper::None;
   std::optional<std::uint64_t> loader_state;  // the address of r_debug.r_state
+  unsigned python_minor = 0;
   bool wants_stack = false;
+  bool wants_submodules = false;
 
   // A function that only adds to another's record is not worth a gap, or probes on the unwinder.
   bool serves_user() const {
-    return (probe != nullptr && probe->role != Role::Path && probe->role != Role::Caller) ||
-           !custom_name.empty();
+    return (probe != nullptr && probe->role != Role::Caller) || !custom_name.empty();
   }
 };
 
@@ -76,10 +80,17 @@ struct SkippedFunction {
 struct FilePlan {
   std::optional<Error> error;  // why the file could not be read
   bool is_jvm = false;
+  bool is_python = false;
   std::optional<std::string> java_agent_version;  // set if the file is infertrace's JVM agent
+  std::optional<std::string> python_problem;      // set if it is a CPython whose calls cannot be seen
   std::vector<const Runtime*> runtimes;
   std::vector<FunctionPlan> functions;
   std::vector<SkippedFunction> skipped;
+
+  bool needs_python() const {
+    return std::ranges::any_of(runtimes, [](const Runtime* each) { return !each->python.classes.empty(); });
+  }
+  bool serves_user() const { return needs_python() || std::ranges::any_of(functions, &FunctionPlan::serves_user); }
 };
 
 }  // namespace infertrace

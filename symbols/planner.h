@@ -15,6 +15,7 @@ namespace infertrace {
 struct PlanOptions {
   bool stacks = false;
   bool java = false;
+  bool operators = false;
 };
 
 class Planner {
@@ -23,6 +24,7 @@ class Planner {
   Planner(const Catalog& catalog, std::vector<ProbeSpec> specs, PlanOptions options)
       : catalog_(catalog), specs_(std::move(specs)), options_(options) {}
 
+  const Catalog& catalog() const { return catalog_; }
   const std::vector<ProbeSpec>& specs() const { return specs_; }
 
   // A file is analysed once, unless it tail-calls into a file that `space` lacks.

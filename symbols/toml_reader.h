@@ -74,8 +74,9 @@ class TomlReader {
     return value;
   }
 
+  // False if it is absent.
   Result<bool> flag(std::string_view key) const {
-    const auto value = TRY(node(key))->value_exact<bool>();
+    const auto value = has(key) ? table_->get(key)->value_exact<bool>() : false;
     if (!value) {
       return error(key, "must be true or false");
     }
@@ -107,6 +108,14 @@ class TomlReader {
       }
     }
     return values;
+  }
+
+  // Takes one string, a list of them, or nothing.
+  Result<std::vector<std::string>> any_texts(std::string_view key) const {
+    if (!has(key)) {
+      return std::vector<std::string>();
+    }
+    return table_->get(key)->is_array() ? TRY(texts(key)) : std::vector{TRY(text(key))};
   }
 
   template <typename Enum>

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from frameworks import PYTHONS, WHISPER, python_driver
 from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, Child, Tracer
 from jvm import JARS, JDK_17, JDK_25, java_command
-from models import write_decoder, write_encoder
+from models import write_decoder, write_encoder, write_whisper
 from tiny_models import write_mlp
 
 
@@ -83,6 +84,27 @@ def gguf_models(tmp_path_factory):
     write_decoder(folder / "draft.gguf")
     write_encoder(folder / "encoder.gguf")
     return folder
+
+
+@pytest.fixture(params=PYTHONS)
+def torch_command(request):
+    require_from_conda(PYTHONS[request.param], "This Python")
+    return python_driver("torch", PYTHONS[request.param])
+
+
+@pytest.fixture(scope="session")
+def tensorflow():
+    """One driver for all tests, since it takes long to start."""
+    driver = Child(python_driver("tensorflow"))
+    driver.next_line()
+    yield driver
+    driver.kill_group()
+
+
+@pytest.fixture(scope="session")
+def whisper_model(tmp_path_factory):
+    require_from_conda(WHISPER, "whisper.cpp")
+    return write_whisper(tmp_path_factory.mktemp("whisper") / "speech.bin")
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@
 cache=${INFERTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/infertrace}
 python=$cache/venv/bin/python
 newest_wheel=1.32.0
-export ORT_DISABLE_TELEMETRY=1
+export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_UPDATE_CHECK=1
 
 as_root() {
   local variables=(INFERTRACE_CACHE="$cache" CI="${CI:-}" ORT_DISABLE_TELEMETRY=1 PYTHONDONTWRITEBYTECODE=1)
@@ -75,6 +75,29 @@ unpack_onnxruntime_node() {
   rm "$2"/*.tgz
 }
 
+make_frameworks() {
+  /usr/bin/python3 -m venv "$1"
+  "$1/bin/python" -m pip install --quiet --no-deps --no-compile -r tests/requirements-frameworks.txt
+  "$1/bin/python" tests/live/cuda_stubs.py "$1"/lib/python3*/site-packages/torch/lib "$1/cuda-stubs"
+}
+
+# Takes a model's name and revision, its files, and last the folder.
+download_model() {
+  "$cache/frameworks/bin/hf" download --quiet --revision "$2" --local-dir "${!#}" "$1" "${@:3:$#-3}" >/dev/null
+}
+
+# Runs a command that fills a folder from a list of pins, and links $cache/NAME to that folder.
+fetch_pinned() {
+  local name
+  name=$1-$(cksum <"$2" | cut -d' ' -f1)
+  fetch_once "$name" "${@:3}"
+  ln -sfn "$name" "$cache/$1"
+}
+
+from_conda() {
+  fetch_once "$1" micromamba create --quiet --yes --override-channels -c conda-forge "${@:2}" --prefix
+}
+
 install_runtimes() {
   install_python
   install_packages sudo
@@ -86,13 +109,18 @@ install_runtimes() {
     fetch_once "onnxruntime-c-$version" unpack_onnxruntime_node "$version"
   done
   install_build_tools
-  local jars
-  jars=jars-$(cksum <tests/targets/java/pom.xml | cut -d' ' -f1)
-  fetch_once "$jars" copy_maven_dependencies tests/targets/java/pom.xml
-  ln -sfn "$jars" "$cache/jars"
+  fetch_pinned jars tests/targets/java/pom.xml copy_maven_dependencies tests/targets/java/pom.xml
+  fetch_pinned frameworks tests/requirements-frameworks.txt make_frameworks
+  fetch_once distilgpt2 download_model distilbert/distilgpt2 2290a62682d06624634c1f46a6ad5be0f47f38aa \
+    config.json model.safetensors
+  fetch_once all-MiniLM-L6-v2 download_model Xenova/all-MiniLM-L6-v2 751bff37182d3f1213fa05d7196b954e230abad9 \
+    onnx/model.onnx
   if command -v micromamba >/dev/null; then
-    fetch_once openjdk-25.0.1 micromamba create --quiet --yes --override-channels -c conda-forge openjdk=25.0.1 --prefix
-    fetch_once llama.cpp-9222 micromamba create --quiet --yes --override-channels -c conda-forge \
-      'llama.cpp=9222=cpu*' --prefix
+    from_conda openjdk-25.0.1 openjdk=25.0.1
+    from_conda llama.cpp-9222 'llama.cpp=9222=cpu*'
+    from_conda whisper.cpp-1.8.3 whisper.cpp=1.8.3
+    for version in 3.12 3.13 3.14; do
+      from_conda "pytorch-2.10.0-python-$version" "python=$version" 'pytorch=2.10.0=cpu_generic*'
+    done
   fi
 }

@@ -1,5 +1,6 @@
 """Models with random weights or none, just big enough for their runtimes to load."""
 
+import struct
 import zipfile
 
 import gguf
@@ -75,19 +76,32 @@ def write_identities(path, names):
     return path
 
 
-TORCHSCRIPT = """class Net(Module):
+TORCHSCRIPT = """class {name}(Module):
   __parameters__ = []
   __buffers__ = []
   training : bool
-  def forward(self: __torch__.Net, x: Tensor) -> Tensor:
+  def forward(self: __torch__.{name}, x: Tensor) -> Tensor:
     return torch.matmul(x, torch.ones([16, 16]))
 """
 
 
 def write_torchscript(path):
-    """What torch.jit.save writes for a module without weights."""
+    """What torch.jit.save writes for a module without weights, whose class is named after the file."""
+    name = path.stem.title()
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("net/data.pkl", b"\x80\x02c__torch__\nNet\n)\x81}(X\x08\x00\x00\x00training\x89ub.")
-        archive.writestr("net/code/__torch__.py", TORCHSCRIPT)
+        pickled = b"\x80\x02c__torch__\n%s\n)\x81}(X\x08\x00\x00\x00training\x89ub." % name.encode()
+        archive.writestr("net/data.pkl", pickled)
+        archive.writestr("net/code/__torch__.py", TORCHSCRIPT.format(name=name))
         archive.writestr("net/constants.pkl", b"\x80\x02).")
         archive.writestr("net/version", "3\n")
+    return path
+
+
+def write_whisper(path):
+    """A model without tensors, which whisper.cpp accepts for its own tests."""
+    vocabulary, audio_context, mels, frequencies = 51864, 1500, 80, 201
+    sizes = [vocabulary, audio_context, WIDTH, 1, 1, 448, WIDTH, 1, 1, mels, 1]
+    filters = struct.pack("2i", mels, frequencies) + bytes(4 * mels * frequencies)
+    words = struct.pack("2i", 1, 1) + b" "
+    path.write_bytes(b"lmgg" + struct.pack("11i", *sizes) + filters + words)
+    return path

@@ -72,7 +72,7 @@ def test_counts_equal_the_programs_own(start_jvm, trace, folder, library, option
 def test_without_the_agent_djl_shows_its_engines_runs(start_jvm, trace, folder, library):
     tracer, first, second = exercise(start_jvm(), trace, library, folder)
     summary = tracer.stop()
-    names = [f"{name}{SUFFIXES[library]}" for name in ("first", "second")]
+    names = ["First", "Second"] if library == "djl-pytorch" else ["first.onnx", "second.onnx"]
     for name, replies in zip(names, (first, second), strict=True):
         errors = sum(reply["errors"] for reply in replies)
         runs = sum(reply["items"] for reply in replies) + errors

@@ -6,14 +6,23 @@ link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(ort_driver ort_driver.cpp)
 
-set(llama_prefix ${INFERTRACE_CACHE}/llama.cpp-9222)
-if(EXISTS ${llama_prefix}/.complete)
-  add_executable(llama_driver llama_driver.cpp)
-  target_include_directories(llama_driver SYSTEM PRIVATE ${llama_prefix}/include)
-  target_link_libraries(llama_driver PRIVATE ${llama_prefix}/lib/libllama.so)
-  # The libraries bring a newer C++ runtime than the linker's.
-  target_link_options(llama_driver PRIVATE LINKER:--allow-shlib-undefined)
-endif()
+# A driver for a runtime in the cache, if that has been fetched. The libraries may bring a newer C++ runtime than
+# the linker's.
+function(add_driver name prefix)
+  if(EXISTS ${prefix})
+    add_executable(${name} ${name}.cpp)
+    target_include_directories(${name} SYSTEM PRIVATE ${prefix}/include)
+    target_compile_options(${name} PRIVATE -O0 -g0)
+    list(TRANSFORM ARGN PREPEND ${prefix}/)
+    target_link_libraries(${name} PRIVATE ${ARGN})
+    target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
+  endif()
+endfunction()
+set(packages ${INFERTRACE_CACHE}/frameworks/lib/python3.11/site-packages)
+add_driver(llama_driver ${INFERTRACE_CACHE}/llama.cpp-9222 lib/libllama.so)
+add_driver(whisper_driver ${INFERTRACE_CACHE}/whisper.cpp-1.8.3 lib/libwhisper.so)
+add_driver(torchscript_driver ${packages}/torch lib/libtorch_cpu.so lib/libc10.so)
+add_driver(tensorflow_c_driver ${packages}/tensorflow libtensorflow_cc.so.2 libtensorflow_framework.so.2)
 
 add_library(own_quit_handler SHARED own_quit_handler.cpp)
 add_library(callee SHARED callee.cpp)

@@ -1,32 +1,18 @@
 """Uses ONNX Runtime from Python, with the commands of ort_driver.cpp and the protocol of driver.h.
 
-The runtime is imported by the first command that needs it. `fork WORKERS DELAY COMMAND...` runs a command in
-each of several children.
+The runtime is imported by the first command that needs it.
 """
 
 import json
-import os
-import sys
 import threading
-import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from driver import measure, on_threads, repeat, serve
+
 sessions = {}
-
-
-def measure(tally, batch, function, *arguments):
-    start = time.perf_counter_ns()
-    try:
-        result = function(*arguments)
-    except Exception:
-        tally.update(calls=1, errors=1)
-        return None
-    elapsed = time.perf_counter_ns() - start
-    tally.update(calls=1, items=batch, sum_ns=elapsed)
-    return result
 
 
 def load(name, how, *words):
@@ -36,6 +22,10 @@ def load(name, how, *words):
     onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2 if how == "pooled" else 1
+    if how == "parallel":
+        options.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
+    if how == "profiled":
+        options.enable_profiling = True
     if how in ("convert", "bytes"):
         options.optimized_model_filepath = str(
             Path(path).with_suffix(".ort" if how == "convert" else ".opt.onnx")
@@ -61,7 +51,8 @@ def run_async(session, feeds):
     return [results[0]]
 
 
-def run_many(session, how, count, data, tally):
+def run_many(session, how, count, data):
+    tally = Counter()
     for _ in range(count):
         if how == "binding":
             binding = session.io_binding()
@@ -74,20 +65,12 @@ def run_many(session, how, count, data, tally):
             outputs = measure(tally, len(data), session.run, ["y"], {"x": data})
         if outputs:
             tally.update(checksum=int(outputs[0].view(np.int32)[0, 0]))
+    return tally
 
 
 def run(name, how, count, batch, width, threads):
     data = np.full((int(batch), int(width)), 0.5, np.float32)
-    tallies = [Counter() for _ in range(int(threads))]
-    workers = [
-        threading.Thread(target=run_many, args=(sessions[name], how, int(count), data, tally))
-        for tally in tallies
-    ]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    return total(tallies)
+    return on_threads([lambda: run_many(sessions[name], how, int(count), data)] * int(threads))
 
 
 def feed(name, *inputs):
@@ -102,42 +85,25 @@ def feed(name, *inputs):
     return tally
 
 
-def total(tallies):
-    result = Counter()
-    for tally in tallies:
-        result.update(tally)
-    return result
+def embed(name, count, batch, length):
+    """Runs a text model."""
+    feeds = {each.name: np.ones((int(batch), int(length)), np.int64) for each in sessions[name].get_inputs()}
+    return repeat(count, batch, sessions[name].run, None, feeds)
+
+
+def profile(name):
+    """What the runtime's own profiler has seen of each operator and node."""
+    calls, microseconds, nodes = Counter(), Counter(), Counter()
+    for event in json.loads(Path(sessions[name].end_profiling()).read_text()):
+        if event["name"].endswith("_kernel_time"):
+            calls[event["args"]["op_name"]] += 1
+            microseconds[event["args"]["op_name"]] += event["dur"]
+            nodes[event["name"].removesuffix("_kernel_time")] += 1
+    return {"operators": calls, "microseconds": microseconds, "nodes": nodes}
 
 
 def release(name):
     del sessions[name]
 
 
-def fork(workers, delay, *command):
-    pipes = {}
-    for _ in range(int(workers)):
-        read_end, write_end = os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            time.sleep(float(delay))
-            os.write(write_end, json.dumps(execute(command)).encode())
-            time.sleep(float(delay))
-            os._exit(0)
-        os.close(write_end)
-        pipes[pid] = read_end
-    tallies = [json.loads(os.read(pipe, 4096)) for pipe in pipes.values()]
-    for pid in pipes:
-        os.waitpid(pid, 0)
-    return total(tallies)
-
-
-def execute(words):
-    tally = {"load": load, "run": run, "release": release, "fork": fork, "feed": feed, "cd": os.chdir}[
-        words[0]
-    ](*words[1:])
-    return dict.fromkeys(["calls", "errors", "items", "sum_ns", "checksum"], 0) | dict(tally or {})
-
-
-print("{}", flush=True)
-for line in sys.stdin:
-    print(json.dumps(execute(line.split())), flush=True)
+serve(load, run, feed, embed, profile, release)

@@ -17,7 +17,7 @@ TEST(Expression, GivesAnOffsetForTheRegisterAndForEachLoad) {
   const Expression parsed = parse_expression("int32([[sp + 16] - 8] + 4)", Arch::X8664).value();
   EXPECT_EQ(parsed.origin, Origin::StackPointer);
   EXPECT_THAT(parsed.offsets, ElementsAre(16, -8, 4));
-  EXPECT_TRUE(parsed.is_int32);
+  EXPECT_EQ(parsed.bytes, 4);
 }
 
 TEST(Expression, KnowsHowManyArgumentRegistersThereAre) {

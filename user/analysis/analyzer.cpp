@@ -26,7 +26,9 @@ void Analyzer::on(const SpanEnd& event) {
   if (!call) {
     return;
   }
-  table_.stats_for(*call).add(*call);
+  if (!call->counted_by_owner) {
+    table_.stats_for(*call).add(*call);
+  }
   if (!reporter_.call(*call)) {
     ++lost_[LossCause::SlowOutput];
   }
@@ -84,7 +86,8 @@ Summary Analyzer::summarize(const Control& control) const {
     }
   });
   for (Row& row : table.rows(options_.by, options_.host)) {
-    (row.model != nullptr ? summary.models : summary.functions).push_back(std::move(row));
+    auto& rows = row.model != nullptr ? summary.models : row.placement ? summary.other_operators : summary.functions;
+    rows.push_back(std::move(row));
   }
   summary.warnings = caveats(summary, probed_);
   summary.warnings.insert(summary.warnings.end(), warnings_.begin(), warnings_.end());

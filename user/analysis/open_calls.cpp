@@ -17,6 +17,14 @@ void OpenCalls::begin(const SpanBegin& span) {
     open.owner = parent->second.owner;
     open.inside_folded = parent->second.folded || parent->second.inside_folded;
     open.call.begin.parent = parent->second.folded ? parent->second.call.begin.parent : span.parent;
+    const SpanKind kind = parent->second.call.begin.kind;
+    open.operation = kind == SpanKind::Operator ? span.parent : parent->second.operation;
+    open.module = kind == SpanKind::Module ? span.parent : parent->second.module;
+  }
+  if (open.call.is_detail()) {
+    place_detail(open);
+    open_.emplace(span.id, std::move(open));
+    return;
   }
   const auto outer = open_.find(open.owner);
   open.folded = outer != open_.end() && is_layer_of(open.call, outer->second.call);
@@ -27,6 +35,38 @@ void OpenCalls::begin(const SpanBegin& span) {
     open.inside_folded = false;
   }
   open_.emplace(span.id, std::move(open));
+}
+
+void OpenCalls::place_detail(Open& open) const {
+  Call& call = open.call;
+  call.node = call.begin.node != 0 ? &names_.at(call.begin.node) : nullptr;
+  call.runtime = &names_.at(call.begin.runtime);
+  const auto around = open_.find(open.operation);
+  if (around != open_.end() && around->second.owner == open.owner) {
+    call.model = around->second.call.model;
+    call.begin.placement = around->second.call.begin.placement;
+  }
+  const auto owner = open_.find(open.owner);
+  if (owner != open_.end() && owner->second.call.begin.kind == SpanKind::Inference) {
+    call.model = owner->second.call.model;
+  }
+  if (call.model == nullptr && call.begin.placement != Placement::Unassigned) {
+    call.begin.placement = Placement::Outside;
+  }
+}
+
+void OpenCalls::end_detail(Open& open) {
+  Call& call = open.call;
+  call.self_ns = call.duration_ns - open.inner_ns;
+  const auto around = open_.find(call.begin.kind == SpanKind::Operator ? open.operation : open.module);
+  if (around != open_.end() && around->second.call.begin.tid == call.begin.tid) {
+    around->second.inner_ns += call.duration_ns;
+  }
+  const auto owner = open_.find(open.owner);
+  call.counted_by_owner = owner != open_.end() && owner->second.call.begin.kind == SpanKind::Inference;
+  if (call.counted_by_owner) {
+    call.add_to(owner->second.call.operators);
+  }
 }
 
 // Another model of the same runtime is a call of its own. Another runtime under Java is an engine.
@@ -66,6 +106,9 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   call.duration_ns = span.time_ns - call.begin.time_ns;
   call.outcome = span.outcome;
   call.timing = span.timing;
+  if (call.is_detail()) {
+    end_detail(node.mapped());
+  }
   return std::move(call);
 }
 

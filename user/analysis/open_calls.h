@@ -1,5 +1,5 @@
 // Joins the begins and ends of spans into calls. An inner layer of an inference or a load lends the outer one
-// its details, and is not a call of its own.
+// its details, and is not a call of its own. Operators are summed up in the inference that they ran for.
 #pragma once
 
 #include <optional>
@@ -28,7 +28,7 @@ class OpenCalls {
   template <typename Visit>
   void for_each(Visit visit) const {
     for (const auto& [id, open] : open_) {
-      if (!open.folded) {
+      if (!open.folded && !open.call.is_detail()) {
         visit(open.call);
       }
     }
@@ -38,6 +38,9 @@ class OpenCalls {
   struct Open {
     Call call;
     SpanId owner = 0;  // the innermost inference or load that it is, or is in, and that is not folded
+    SpanId operation = 0;  // the innermost operator around it, like `module`
+    SpanId module = 0;
+    std::int64_t inner_ns = 0;  // the time of the operators or modules directly inside it
     bool folded = false;
     bool inside_folded = false;
     std::uint64_t recursions = 0;
@@ -45,6 +48,8 @@ class OpenCalls {
 
   static bool is_layer_of(const Call& inner, const Call& outer);
   static void fold(const Call& inner, Open& outer);
+  void place_detail(Open& open) const;
+  void end_detail(Open& open);
   const ModelDefined* model(ModelId id) const;
 
   std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;

@@ -24,15 +24,25 @@ void add_process(Row& row, const ProcessDefined* process) {
 }  // namespace
 
 Stats& StatsTable::stats_for(const Call& call) {
-  const bool is_function = call.model == nullptr;
-  Key key{.process = call.begin.process,
-          .model = is_function ? 0 : call.model->id,
-          .function = is_function ? call.begin.name : 0,
-          .timing = call.begin.kind == SpanKind::Load ? Timing::Complete : call.timing};
+  Key key{.process = call.begin.process};
+  const std::string* name = call.name;
+  if (call.model != nullptr) {
+    key.model = call.model->id;
+    name = &call.model->name;
+  } else if (call.is_detail()) {
+    key.name = call.begin.runtime;
+    key.placement = call.begin.placement;
+    name = call.runtime;
+  } else {
+    key.name = call.begin.name;
+  }
+  if (call.begin.kind == SpanKind::Inference || call.begin.kind == SpanKind::Custom) {
+    key.timing = call.timing;
+  }
   if (const auto known = cells_.find(key); known != cells_.end()) {
     return known->second.stats;
   }
-  Cell cell{call.process, call.model, is_function ? call.name : &call.model->name};
+  Cell cell{call.process, call.model, name};
   if (cells_.size() >= kMaxCells) {
     overflowed_ = true;
     key.process = 0;
@@ -53,6 +63,7 @@ std::vector<Row> StatsTable::rows(GroupBy by, const std::string& host) const {
     row.model = cell.model;
     row.name = *cell.name;
     row.timing = key.timing;
+    row.placement = key.placement;
     row.stats.merge(cell.stats);
   }
   std::vector<Row> rows;

@@ -22,8 +22,9 @@ class StatsTable {
   struct Key {
     ProcessId process = 0;
     ModelId model = 0;
-    NameId function = 0;
+    NameId name = 0;  // of a function, or of the runtime of operators that have no model
     Timing timing = Timing::Complete;
+    std::optional<Placement> placement;
 
     auto operator<=>(const Key&) const = default;
   };

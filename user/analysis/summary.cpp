@@ -7,6 +7,10 @@
 namespace infertrace {
 
 void Stats::add(const Call& call) {
+  if (call.is_detail()) {
+    call.add_to(operators);
+    return;
+  }
   const bool failed = call.outcome == Outcome::Error || call.outcome == Outcome::Exception;
   unknown_outcomes += call.outcome == Outcome::Unknown ? 1 : 0;
   if (call.begin.kind == SpanKind::Load) {
@@ -18,6 +22,7 @@ void Stats::add(const Call& call) {
     return;
   }
   ++calls;
+  operators.merge(call.operators);
   if (call.stack != nullptr) {
     ++callers.try_emplace(call.stack->id, call.stack).first->second.calls;
   }
@@ -58,6 +63,7 @@ void Stats::merge(const Stats& other) {
   for (const auto& [id, caller] : other.callers) {
     callers.try_emplace(id, caller.stack).first->second.calls += caller.calls;
   }
+  operators.merge(other.operators);
   split_calls += other.split_calls;
   engine_ns += other.engine_ns;
   java_ns += other.java_ns;

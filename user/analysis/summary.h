@@ -24,6 +24,7 @@ struct Stats {
   std::uint64_t unknown_outcomes = 0;
   std::uint64_t in_flight = 0;
   std::map<StackId, Caller> callers;
+  OperatorTable operators;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
   Histogram latency_ns;
   std::uint64_t batched_calls = 0;  // those whose batch size is known
@@ -49,13 +50,15 @@ struct Stats {
   std::optional<std::int64_t> known_items() const;
 };
 
-// One model or one --probe function, in one process or in several.
+// One model, one --probe function, or the operators of one runtime that are no inference's, in one process or
+// in several.
 struct Row {
   std::optional<std::int32_t> pid;     // empty if it covers several
   std::optional<std::string> process;  // empty if their names differ
   std::size_t process_count = 0;
   Labels labels;
-  const ModelDefined* model = nullptr;  // null for a function
+  const ModelDefined* model = nullptr;  // null for the other two
+  std::optional<Placement> placement;  // set for operators
   std::string name;
   Timing timing = Timing::Complete;
   Stats stats;
@@ -74,6 +77,7 @@ struct Summary {
   std::int64_t elapsed_ns = 0;
   std::vector<Row> models;
   std::vector<Row> functions;
+  std::vector<Row> other_operators;
   std::map<LossCause, std::uint64_t> lost;
   GapTotals gaps;
   std::vector<Warning> warnings;

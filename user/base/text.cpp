@@ -67,6 +67,15 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+void append_utf8(char32_t letter, std::string& text) {
+  const int following = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+  const unsigned lead = following == 0 ? 0 : 0xff80U >> following;
+  text += static_cast<char>(lead | (letter >> (6 * following)));
+  for (int left = following - 1; left >= 0; --left) {
+    text += static_cast<char>(0x80 | ((letter >> (6 * left)) & 0x3f));
+  }
+}
+
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) {

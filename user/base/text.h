@@ -13,6 +13,8 @@ namespace infertrace {
 // Replaces control characters, direction overrides and invalid UTF-8 with \xNN escapes.
 std::string printable(std::string_view text);
 
+void append_utf8(char32_t letter, std::string& text);
+
 // Terminal columns taken by text that printable() returned.
 std::size_t display_width(std::string_view text);
 

@@ -17,12 +17,23 @@ namespace {
 // that a wide glob leaves room for the runtimes.
 constexpr std::size_t kMaxPerfLinks = 512;
 constexpr std::size_t kMaxPerfLinksWithCustom = 128;
+// With perf-event links, an operator glob that matches more than this is left out whole.
+constexpr std::size_t kMaxPerfOperators = 16;
 
-// The unwinder is probed only where there are calls for an exception to end.
+bool needs_python(const Attachment& attachment) {
+  return std::ranges::any_of(attachment.plans, [](const auto& each) { return each.second->needs_python(); });
+}
+
+// The unwinder is probed only where there are calls for an exception to end, and the interpreter only where
+// it may call a model. What matters most comes first.
 std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) {
+  const bool with_python = needs_python(attachment);
   std::vector<const FunctionPlan*> wanted;
   for (const auto& [file, plan] : attachment.plans) {
     for (const FunctionPlan& function : plan->functions) {
+      if (function.helper == Helper::PythonCall && !with_python && function.custom_name.empty()) {
+        continue;
+      }
       if (attachment.serves_user || function.helper == Helper::Loader ||
           function.helper == Helper::JavaMarker) {
         wanted.push_back(&function);
@@ -31,6 +42,18 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
   }
   std::ranges::stable_partition(wanted, [](const FunctionPlan* each) { return each->custom_name.empty(); });
   return wanted;
+}
+
+// Some operators without the rest would give their parents wrong self times.
+std::set<const Probe*> large_operator_sets(const std::vector<const FunctionPlan*>& functions) {
+  std::map<const Probe*, std::size_t> counts;
+  std::set<const Probe*> large;
+  for (const FunctionPlan* each : functions) {
+    if (each->probe != nullptr && each->probe->serves_operators() && ++counts[each->probe] > kMaxPerfOperators) {
+      large.insert(each->probe);
+    }
+  }
+  return large;
 }
 
 bool has_moved(const MappedFile& file) {
@@ -72,8 +95,7 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   }
   std::ranges::stable_partition(order, [&](const MappedFile* file) {
     const auto plan = attachment.plans.find(file->id);
-    return plan == attachment.plans.end() ||
-           std::ranges::none_of(plan->second->functions, &FunctionPlan::serves_user);
+    return plan == attachment.plans.end() || !plan->second->serves_user();
   });
   for (const MappedFile* file : order) {
     const auto attached = attach_file(target, *file, std::move(chosen[file->id]), attachment);
@@ -133,7 +155,12 @@ Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) 
     }
     result.adds_jvm |= plan->is_jvm;
     report_plan(file, *plan, sink_);
-    result.adds_for_user |= std::ranges::any_of(plan->functions, &FunctionPlan::serves_user);
+    result.adds_for_user |= plan->serves_user();
+  }
+  for (const auto& [file, plan] : attachment.plans) {
+    if (plan->python_problem && needs_python(attachment)) {
+      sink_.accept(python_warning(*plan->python_problem));
+    }
   }
   return result;
 }
@@ -146,7 +173,12 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   SitesByFile chosen;
   std::set<SiteId> added;
   std::size_t left_out = 0;
+  const std::set<const Probe*> too_large = by_perf ? large_operator_sets(functions) : std::set<const Probe*>();
   for (const FunctionPlan* function : functions) {
+    if (too_large.contains(function->probe)) {
+      ++left_out;
+      continue;
+    }
     std::vector<ActiveSite> sites = sites_.add(*function);
     const bool table_full = sites.empty();
     std::erase_if(sites, [&](const ActiveSite& site) {
@@ -166,7 +198,7 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   if (left_out > 0) {
     sink_.accept(Warning{
         "too_many_probes",
-        fmt::format("{} functions of process {} are not probed: {}; narrow --probe or trace fewer processes",
+        fmt::format("{} functions of process {} are not probed: {}; narrow --probe, leave out --ops or trace fewer processes",
                     left_out, target.pid,
                     by_perf ? "without uprobe_multi links (Linux 6.10) more would take minutes to remove"
                             : "the table of probes is full")});

@@ -101,6 +101,16 @@ void BpfTracer::set_read_set(std::uint32_t id, const it_read_set& reads) {
   bpf_map_update_elem(bpf_map__fd(skeleton_->maps.read_sets), &id, &reads, BPF_ANY);
 }
 
+void BpfTracer::set_type_use(std::string_view name, std::uint32_t use) {
+  it_type_name key{};
+  name.copy(key.text, sizeof key.text - 1);
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.type_names), &key, &use, BPF_ANY);
+}
+
+void BpfTracer::set_verdict(const it_object& object, std::uint32_t verdict) {
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.known_objects), &object, &verdict, BPF_ANY);
+}
+
 void BpfTracer::set_enabled(bool enabled) {
   std::atomic_ref(skeleton_->bss->state.enabled).store(enabled ? 1 : 0);
 }
@@ -151,9 +161,17 @@ int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
     record.directory_inode = raw->directory_inode;
     record.text.assign(raw->text, ::strnlen(raw->text, sizeof raw->text));
   }
-  if (size == sizeof(it_stack_record)) {
-    const auto* stack = static_cast<const it_stack_record*>(data);
-    record.callers.assign(stack->callers, stack->callers + stack->count);
+  if (size == offsetof(it_named_record, count) || size == sizeof(it_named_record)) {
+    const auto* named = static_cast<const it_named_record*>(data);
+    record.name.assign(named->name, ::strnlen(named->name, sizeof named->name));
+    record.node.assign(named->node, ::strnlen(named->node, sizeof named->node));
+    if (size == sizeof(it_named_record)) {
+      record.callers.assign(named->callers, named->callers + named->count);
+    }
+  }
+  if (size == sizeof(it_python_record)) {
+    const auto* python = static_cast<const it_python_record*>(data);
+    record.python_frames.assign(python->frames, python->frames + python->count);
   }
   // An error is the only way to stop libbpf, which would otherwise never return from a flood.
   return --tracer->room_ == 0 ? -ENOSPC : 0;

@@ -36,6 +36,8 @@ class BpfTracer {
 
   void set_site(std::uint32_t id, const it_site& site);
   void set_read_set(std::uint32_t id, const it_read_set& reads);
+  void set_type_use(std::string_view name, std::uint32_t use);
+  void set_verdict(const it_object& object, std::uint32_t verdict);
   void set_enabled(bool enabled);
   it_state state() const;
 

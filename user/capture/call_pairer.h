@@ -15,6 +15,14 @@
 
 namespace infertrace {
 
+// The innermost call of each kind that a frame is inside of.
+struct Surroundings {
+  SpanId load = 0;
+  const Runtime* inference = nullptr;
+  const Runtime* operation = nullptr;
+  NameId module_path = 0;
+};
+
 struct Frame {
   const FunctionPlan* function = nullptr;
   it_header entry{};
@@ -28,9 +36,11 @@ struct Frame {
   StackId stack = 0;
   std::uint64_t handle = 0;
   std::uint64_t owner = 0;
+  std::uint64_t token = 0;
+  NameId node = 0;
   bool lends_stack = false;   // the calls inside it have the same callers, as far as the user cares
-  bool inside_load = false;   // this frame, or one around it, is a load
   bool missed_start = false;  // the last stage of a load whose first was not seen
+  Surroundings within;        // this frame included
 
   SpanId innermost_span() const {
     if (span != 0) {

@@ -29,7 +29,7 @@ void CallRouter::handle(const Record& record) {
       }
       break;
     case IT_RECORD_MARK:
-      state.spans.released(*sites_.function_at(header.site).runtime, record);
+      state.spans.marked(sites_.function_at(header.site), record);
       break;
     case IT_RECORD_RETURN:
     case IT_RECORD_DEPARTURE:
@@ -49,10 +49,12 @@ void CallRouter::handle(const Record& record) {
       break;
     case IT_RECORD_THREAD_EXIT:
       state.pairer.thread_ended(header);
+      state.spans.thread_ended(header.tid);
       state.scope.set_java_span(header.tid, 0);
       break;
     case IT_RECORD_FORK:
       state.scope.inherit(process(static_cast<pid_t>(header.link)).scope);
+      state.spans.inherit(process(static_cast<pid_t>(header.link)).spans);
       break;
     default:
       break;

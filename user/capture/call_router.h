@@ -6,15 +6,16 @@
 
 #include "capture/jvm/java_spans.h"
 #include "capture/site_table.h"
-#include "capture/span_builder.h"
+#include "capture/spans/span_builder.h"
 
 namespace infertrace {
 
 class CallRouter {
  public:
-  CallRouter(const SiteTable& sites, JavaRules& java_rules, EventSink& sink, StalenessCheck is_stale)
+  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, EventSink& sink, StalenessCheck is_stale)
       : sites_(sites),
         java_rules_(java_rules),
+        python_(python),
         sink_(sink),
         definitions_(sink),
         is_stale_(std::move(is_stale)) {}
@@ -27,12 +28,13 @@ class CallRouter {
     Process(pid_t pid, CallRouter& router)
         : scope(pid, router.definitions_, router.is_stale_, router.sink_),
           stacks(pid, scope, router.function_names_),
-          java(scope, router.java_rules_) {}
+          java(scope, router.java_rules_),
+          spans(scope, stacks, router.python_) {}
 
     ProcessScope scope;
     StackNamer stacks;
     JavaSpans java;
-    SpanBuilder spans{scope, stacks};
+    SpanBuilder spans;
     CallPairer pairer{spans};
   };
 
@@ -40,6 +42,7 @@ class CallRouter {
 
   const SiteTable& sites_;
   JavaRules& java_rules_;
+  PythonSupport python_;
   EventSink& sink_;
   Definitions definitions_;
   StalenessCheck is_stale_;

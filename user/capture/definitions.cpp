@@ -9,6 +9,7 @@ namespace {
 
 constexpr ModelId kMaxModels = 2000;
 constexpr std::size_t kMaxStacks = 10000;
+constexpr std::size_t kMaxNames = 100000;
 
 }  // namespace
 
@@ -21,9 +22,19 @@ ProcessId Definitions::new_process(ProcessDefined process) {
 NameId Definitions::name(const std::string& text) {
   const auto [entry, is_new] = names_.try_emplace(text, names_.size() + 1);
   if (is_new) {
+    texts_.push_back(&entry->first);
     sink_.accept(NameDefined{entry->second, text});
   }
   return entry->second;
+}
+
+NameId Definitions::bounded_name(const std::string& text) {
+  if (names_.size() < kMaxNames || names_.contains(text)) {
+    return name(text);
+  }
+  sink_.accept(Warning{"too_many_names", fmt::format("operators, nodes and modules after the first {} distinct "
+                                                     "ones are counted together as (other)", kMaxNames)});
+  return name("(other)");
 }
 
 StackId Definitions::stack(StackDefined stack) {
@@ -57,8 +68,14 @@ ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSou
                             model_name(path))});
   }
   const std::string name = key.name.empty() ? model_name(path) : key.name;
-  return models_[{&runtime, key}] =
-             define({0, runtime.name, name, path.empty() ? std::nullopt : std::optional(path), source});
+  const ModelId id = define({0, runtime.name, name, path.empty() ? std::nullopt : std::optional(path), source});
+  keys_.emplace(id, key);
+  return models_[{&runtime, key}] = id;
+}
+
+ModelKey Definitions::key_of(ModelId model) const {
+  const auto found = keys_.find(model);
+  return found != keys_.end() ? found->second : ModelKey{};
 }
 
 ModelId Definitions::new_placeholder(const Runtime& runtime) {

@@ -25,12 +25,17 @@ class Definitions {
   SpanId new_span() { return ++last_span_; }
   ProcessId new_process(ProcessDefined process);
   NameId name(const std::string& text);
+  // For text from a target, which may hold any number of them. Past a limit they all get one name.
+  NameId bounded_name(const std::string& text);
+  const std::string& text_of(NameId name) const { return *texts_.at(name - 1); }
   // Returns 0 once there are too many.
   StackId stack(StackDefined stack);
 
   // One file is one model, however many processes load it and however often.
   ModelId model(const Runtime& runtime, const ModelKey& key, ModelSource source);
   ModelId new_placeholder(const Runtime& runtime);
+  // Empty for a placeholder, and for 0.
+  ModelKey key_of(ModelId model) const;
 
  private:
   ModelId define(ModelDefined model);
@@ -41,6 +46,8 @@ class Definitions {
   ProcessId last_process_ = 0;
   ModelId last_model_ = 0;
   std::unordered_map<std::string, NameId> names_;
+  std::vector<const std::string*> texts_;
+  std::unordered_map<ModelId, ModelKey> keys_;
   std::map<std::pair<std::vector<std::string>, bool>, StackId> stacks_;
   std::map<std::pair<const Runtime*, ModelKey>, ModelId> models_;
   std::map<const Runtime*, ModelId> overflow_models_;

@@ -41,6 +41,11 @@ void ModelTable::bind(Handle handle, ModelId model) {
   models_[handle] = model;
 }
 
+ModelId ModelTable::find(Handle handle) const {
+  const auto known = models_.find(handle);
+  return known != models_.end() ? known->second : 0;
+}
+
 ModelId ModelTable::resolve(Handle handle, std::uint64_t owner) {
   if (owner == 0 || models_.contains(handle)) {
     return find_or_name(handle);
@@ -94,6 +99,9 @@ ModelId ModelTable::read_from(pid_t pid, Handle handle) {
     } else if (reader == NameReader::GgmlMapping) {
       path = read_ggml_mapping(thread, handle.address);
       source = ModelSource::Mapping;
+    } else if (reader == NameReader::MappedTensor) {
+      path = read_mapped_tensor(thread, handle.address);
+      source = ModelSource::Mapping;
     } else if (!command_line_used_) {
       path = read_gguf_argument(thread);
       source = ModelSource::CommandLine;
@@ -101,7 +109,7 @@ ModelId ModelTable::read_from(pid_t pid, Handle handle) {
     if (path && !is_stale_(pid, handle)) {
       const ModelId model = definitions_.model(*handle.runtime, key_for_late_path(*path, handle), source);
       // The one file on the command line can name only one model.
-      command_line_used_ |= source != ModelSource::Memory;
+      command_line_used_ |= reader == NameReader::GgmlMapping || reader == NameReader::GgufArgument;
       return model;
     }
   }

@@ -20,7 +20,7 @@ struct Handle {
 };
 
 // Whether a record that is still queued frees the handle or replaces its process's memory. If so, what was
-// just read there may belong to something else.
+// just read there may belong to something else. The address 0 stands for any handle.
 using StalenessCheck = std::function<bool(pid_t, Handle)>;
 
 class ModelTable {
@@ -30,9 +30,12 @@ class ModelTable {
 
   void bind(Handle handle, ModelId model);
   void release(Handle handle);
+  // 0 if it has none.
+  ModelId find(Handle handle) const;
 
   // The model of `handle`, else that of `owner`, else one named from the target's memory, else a placeholder.
   ModelId resolve(Handle handle, std::uint64_t owner);
+  bool is_stale(Handle handle) const { return is_stale_(pid_, handle); }
   // Does not bind; 0 if the memory gives no name.
   ModelId read_from_target(Handle handle) { return read_from(pid_, handle); }
   // A relative path stays relative if the process has left the directory that it was given in.

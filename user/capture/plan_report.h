@@ -6,6 +6,8 @@
 
 namespace infertrace {
 
+Warning python_warning(const std::string& problem);
+
 void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink);
 
 }  // namespace infertrace

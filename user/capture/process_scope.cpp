@@ -25,7 +25,7 @@ void ProcessScope::describe() {
   }
 }
 
-SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, const std::string& name) {
+SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, NameId name) {
   if (process_.id == 0) {
     // A worker may have renamed itself by now. One that has already exited keeps what was known.
     describe();
@@ -36,7 +36,23 @@ SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, const s
           .process = process_.id,
           .tid = static_cast<std::int32_t>(record.tid),
           .time_ns = record.time_ns,
-          .name = definitions_.name(name)};
+          .name = name};
+}
+
+const std::string& ProcessScope::name_in(const Record& record, const Probe& probe) {
+  constexpr std::size_t kMaxCached = 4096;
+  if (!probe.name_pattern) {
+    return record.name;
+  }
+  auto& cached = cut_names_[&probe];
+  if (cached.size() >= kMaxCached) {
+    cached.clear();
+  }
+  const auto [entry, is_new] = cached.try_emplace(record.name);
+  if (is_new) {
+    entry->second = probe.name_pattern->extract(record.name).value_or("");
+  }
+  return entry->second;
 }
 
 void ProcessScope::finish() {

@@ -14,13 +14,17 @@ class ProcessScope {
   ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink);
   void inherit(const ProcessScope& parent);
 
+  pid_t pid() const { return process_.pid; }
   Definitions& definitions() { return definitions_; }
   EventSink& sink() { return sink_; }
   ModelTable& models() { return models_; }
 
   // A new span that begins at `record`. The caller fills in the rest and sends it.
-  SpanBegin new_span(SpanKind kind, const it_header& record, const std::string& name);
+  SpanBegin new_span(SpanKind kind, const it_header& record, NameId name);
   void finish();
+
+  // The name in a record, as the probe's pattern cuts it. Empty if it was not read or does not match.
+  const std::string& name_in(const Record& record, const Probe& probe);
 
   // A load that was given no path takes the first model that a call inside it offers.
   void await_model(SpanId load) { offered_models_[load] = 0; }
@@ -38,6 +42,7 @@ class ProcessScope {
   EventSink& sink_;
   ModelTable models_;
   ProcessDefined process_;  // its id is 0 until the first span
+  std::map<const Probe*, std::unordered_map<std::string, std::string>> cut_names_;
   std::unordered_map<SpanId, ModelId> offered_models_;
   std::unordered_map<std::uint32_t, SpanId> java_spans_;
 };

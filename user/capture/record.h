@@ -15,12 +15,16 @@ struct Record {
   it_values values{};
   std::string text;
   std::uint64_t directory_inode = 0;
+  std::string name;
+  std::string node;
   std::vector<std::uint64_t> callers;
+  std::vector<it_python_frame> python_frames;
 
+  bool has(it_field which) const { return (values.valid & (1U << which)) != 0; }
   bool has_mixed_inputs() const { return (values.valid & (1U << IT_MIXED_INPUTS)) != 0; }
 
   std::optional<std::uint64_t> field(it_field which) const {
-    if ((values.valid & (1U << which)) == 0) {
+    if (!has(which)) {
       return std::nullopt;
     }
     return values.fields[which];

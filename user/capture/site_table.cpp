@@ -5,7 +5,9 @@
 namespace infertrace {
 namespace {
 
-static_assert(static_cast<int>(Field::Handle) == IT_HANDLE && static_cast<int>(Field::Result) == IT_RESULT);
+static_assert(static_cast<int>(Field::Handle) == IT_HANDLE && static_cast<int>(Field::Rank) == IT_RANK &&
+ static_cast<int>(Field::InputsEnd) == IT_INPUTS_END);
+static_assert(static_cast<int>(Shape::TensorImpl) == IT_SHAPE_TENSOR_IMPL);
 static_assert(Expression::kMaxLoads == IT_MAX_LOADS);
 
 std::uint8_t encode_origin(const Expression& expression) {
@@ -34,7 +36,7 @@ it_read encode_read(const Capture& capture) {
   read.loads = static_cast<std::uint8_t>(expression.offsets.size() - 1);
   read.stride = expression.stride;
   read.stride_at = expression.stride_at;
-  read.is_int32 = expression.is_int32 ? 1 : 0;
+  read.bytes = expression.bytes;
   std::ranges::copy(expression.offsets, std::begin(read.offsets));
   return read;
 }
@@ -62,13 +64,56 @@ std::uint16_t helper_action(Helper helper) {
       return IT_LOADER;
     case Helper::JavaMarker:
       return IT_JAVA;
+    case Helper::PythonCall:
+      return IT_ENTER | IT_PYTHON;
     case Helper::None:
       break;
   }
   return 0;
 }
 
+std::uint16_t probe_actions(const Probe& probe) {
+  unsigned actions = probe.needs_exits() ? IT_ENTER : IT_MARK;
+  if (probe.serves_operators()) {
+    actions |= IT_DETAIL;
+  } else if (probe.role != Role::Inference && probe.role != Role::Caller) {
+    actions |= IT_NAMES_MODEL;
+  }
+  // What is named from the target's memory must be read before it is freed.
+  actions |= probe.stage == Stage::Last ? IT_WAKE : 0;
+  actions |= probe.reader == OperatorReader::OrtKernels ? IT_WAKE_IF_NEW : 0;
+  return actions;
+}
+
+// What bpf/python_calls.h expects to have been read.
+const Reads& python_call_reads() {
+  const auto read = [](std::string_view text) {
+    return Capture{text == "ret", {{kHostArch, *parse_expression(text, kHostArch)}}};
+  };
+  static const Reads kReads{{{Field::Handle, read("arg0")},
+                             {Field::Owner, read("[arg0+8]")},
+                             {Field::Token, read("[[arg0+8]+24]")},
+                             {Field::Result, read("ret")}}};
+  return kReads;
+}
+
 }  // namespace
+
+SiteTable::SiteTable(BpfTracer& tracer, const Catalog& catalog) : tracer_(tracer) {
+  std::map<std::string_view, std::uint32_t> uses;
+  for (const Runtime& runtime : catalog) {
+    for (const PythonClass& each : runtime.python.classes) {
+      uses[each.bare_name()] |= IT_TYPE_MODEL;
+    }
+    for (const PythonInput& each : runtime.python.inputs) {
+      const std::uint32_t use = each.symbolic ? std::uint32_t{IT_TYPE_SYMBOLIC} : read_set_for(each.reads);
+      uses[each.type] = (uses[each.type] & IT_TYPE_MODEL) | use;
+    }
+  }
+  for (const auto& [name, use] : uses) {
+    tracer_.set_type_use(name, use);
+  }
+}
 
 std::vector<ActiveSite> SiteTable::add(const FunctionPlan& function) {
   std::vector<ActiveSite> active;
@@ -103,6 +148,7 @@ ActiveSite SiteTable::add_site(const Site& site, const it_site& behaviour) {
     } else if ((behaviour.actions & IT_RETURN) == 0) {
       merged.read_set = behaviour.read_set;
       merged.loader_state = behaviour.loader_state;
+      merged.python_minor = behaviour.python_minor;
     }
     tracer_.set_site(entry.id, merged);
   }
@@ -115,30 +161,36 @@ it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
     behaviour.loader_state = static_cast<std::int32_t>(*function.loader_state - function.entry.address);
   }
   if (!function.custom_name.empty()) {
-    behaviour.actions |= IT_ENTER;
+    behaviour.actions |= IT_ENTER | IT_UNFILTERED;
   }
   if (const Probe* probe = function.probe) {
-    behaviour.actions |= probe->role == Role::Release ? IT_MARK : IT_ENTER;
-    behaviour.actions |= probe->role == Role::Inference || probe->role == Role::Caller ? 0 : IT_NAMES_MODEL;
-    // A load that gave no path is named from the target's memory, which must be read before it is freed.
-    behaviour.actions |= probe->stage == Stage::Last ? IT_WAKE : 0;
-    behaviour.read_set = read_set_for(*probe);
+    behaviour.actions |= probe_actions(*probe);
+    behaviour.read_set = read_set_for(probe->reads);
   }
-  behaviour.actions |= function.wants_stack ? IT_STACK : 0;
+  if (function.helper == Helper::PythonCall) {
+    behaviour.actions |= function.wants_submodules ? IT_DETAIL : 0;
+    behaviour.read_set = read_set_for(python_call_reads());
+    behaviour.python_minor = function.python_minor;
+  } else if (function.wants_stack) {
+    behaviour.actions |= IT_STACK;
+  }
   if (!function.exits.tail_targets.empty()) {
     behaviour.actions |= IT_TAIL_CALLS;
   }
   return behaviour;
 }
 
-std::uint16_t SiteTable::read_set_for(const Probe& probe) {
-  const auto [entry, is_new] = read_sets_.try_emplace(&probe, read_sets_.size() + 1);
+std::uint16_t SiteTable::read_set_for(const Reads& reads) {
+  if (reads.captures.empty()) {
+    return 0;
+  }
+  const auto [entry, is_new] = read_sets_.try_emplace(&reads, read_sets_.size() + 1);
   if (is_new) {
-    it_read_set reads{.packed_shape = probe.packed_shape ? 1U : 0U};
-    for (const auto& [field, capture] : probe.captures) {
-      reads.reads[static_cast<std::size_t>(field)] = encode_read(capture);
+    it_read_set set{.shape = static_cast<__u16>(reads.shape), .keeps_zero = static_cast<__u16>(reads.keeps_zero)};
+    for (const auto& [field, capture] : reads.captures) {
+      set.reads[static_cast<std::size_t>(field)] = encode_read(capture);
     }
-    tracer_.set_read_set(entry->second, reads);
+    tracer_.set_read_set(entry->second, set);
   }
   return entry->second;
 }

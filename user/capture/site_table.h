@@ -21,7 +21,7 @@ struct ActiveSite {
 
 class SiteTable {
  public:
-  explicit SiteTable(BpfTracer& tracer) : tracer_(tracer) {}
+  SiteTable(BpfTracer& tracer, const Catalog& catalog);
 
   // The sites that `function` needs, its entry last. Empty if the table is full.
   std::vector<ActiveSite> add(const FunctionPlan& function);
@@ -37,12 +37,12 @@ class SiteTable {
 
   ActiveSite add_site(const Site& site, const it_site& behaviour);
   it_site entry_behaviour(const FunctionPlan& function);
-  std::uint16_t read_set_for(const Probe& probe);
+  std::uint16_t read_set_for(const Reads& reads);
 
   BpfTracer& tracer_;
   std::map<CodeAddress, Entry> sites_;
   std::map<SiteId, FunctionPlan> functions_;
-  std::map<const Probe*, std::uint16_t> read_sets_;
+  std::map<const Reads*, std::uint16_t> read_sets_;
 };
 
 }  // namespace infertrace

@@ -31,10 +31,10 @@ UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions opti
     : tracer_(std::move(tracer)),
       options_(std::move(options)),
       sink_(sink),
-      sites_(*tracer_),
+      sites_(*tracer_, planner.catalog()),
       attacher_(*tracer_, sites_, planner, sink),
       tracker_(*tracer_, attacher_, sink, options_.tracer.follow_children),
-      router_(sites_, options_.java_rules, sink,
+      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_}, sink,
               [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
       java_(
           options_.java_agent, options_.java_rules,
@@ -129,7 +129,8 @@ bool UprobeSource::is_stale(pid_t pid, Handle handle) {
     const bool is_entry = record.header.kind == IT_RECORD_ENTRY || record.header.kind == IT_RECORD_MARK;
     const Probe* probe = is_entry ? sites_.function_at(record.header.site).probe : nullptr;
     return record.header.kind == IT_RECORD_EXEC ||
-           (probe != nullptr && probe->role == Role::Release && record.field(IT_HANDLE) == handle.address);
+           (probe != nullptr && probe->role == Role::Release &&
+ (handle.address == 0 || record.field(IT_HANDLE) == handle.address));
   });
 }
 

@@ -10,6 +10,8 @@
 namespace infertrace {
 namespace {
 
+constexpr std::size_t kOperatorsListed = 3;
+
 // A function with two uses gives two of these.
 struct Listed {
   std::string role;
@@ -22,13 +24,24 @@ std::vector<Listed> listed_functions(const FilePlan& plan) {
   std::vector<Listed> listed;
   for (const FunctionPlan& function : plan.functions) {
     if (const Probe* probe = function.probe) {
-      listed.push_back({std::string(role_name(probe->role)), probe->name, function.found_by, &function});
+      listed.push_back({std::string(role_name(probe->role)), function.name, function.found_by, &function});
+    }
+    if (function.helper == Helper::PythonCall) {
+      listed.push_back({"python", "slot_tp_call", "CPython's table of slots", &function});
     }
     if (!function.custom_name.empty()) {
       listed.push_back({"custom", function.custom_name, "symbol", &function});
     }
   }
   return listed;
+}
+
+std::vector<SkippedFunction> skipped_functions(const FilePlan& plan) {
+  std::vector<SkippedFunction> skipped = plan.skipped;
+  if (plan.python_problem) {
+    skipped.push_back({"calls of models in Python", *plan.python_problem});
+  }
+  return skipped;
 }
 
 std::vector<std::string> runtime_names(const FilePlan& plan) {
@@ -42,7 +55,7 @@ std::vector<std::string> runtime_names(const FilePlan& plan) {
 
 std::string describe_exits(const Listed& each) {
   const Exits& exits = each.function->exits;
-  if (each.role == role_name(Role::Release)) {
+  if (each.role != "custom" && each.function->probe != nullptr && !each.function->probe->needs_exits()) {
     return "entry only";
   }
   if (exits.departures.empty()) {
@@ -65,11 +78,19 @@ std::string as_text(const SurveyedFile& surveyed) {
   const auto add_line = [&](std::string_view status, const std::string& detail) {
     text += fmt::format("  {:<10} {}\n", status, printable(detail));
   };
+  std::map<const Probe*, std::size_t> operators;
   for (const Listed& each : listed_functions(plan)) {
-    add_line(each.role, fmt::format("{}: at {:#x}, {}; found by {}", each.name, each.function->start.address,
-                                    describe_exits(each), each.found_by));
+    if (each.role != role_name(Role::Operator) || ++operators[each.function->probe] <= kOperatorsListed) {
+      add_line(each.role, fmt::format("{}: at {:#x}, {}; found by {}", each.name, each.function->start.address,
+                                      describe_exits(each), each.found_by));
+    }
   }
-  for (const SkippedFunction& each : plan.skipped) {
+  for (const auto& [probe, count] : operators) {
+    if (count > kOperatorsListed) {
+      add_line("operator", fmt::format("and {} more of {}, which -f json lists", count - kOperatorsListed, probe->name));
+    }
+  }
+  for (const SkippedFunction& each : skipped_functions(plan)) {
     add_line(each.expected ? "absent" : "skipped", fmt::format("{}: {}", each.name, each.reason));
   }
   if (plan.error) {
@@ -90,7 +111,7 @@ std::string as_json(const SurveyedFile& surveyed) {
                          {"unknown_jumps", each.function->exits.departures.size()}});
   }
   Json skipped = Json::array();
-  for (const SkippedFunction& each : plan.skipped) {
+  for (const SkippedFunction& each : skipped_functions(plan)) {
     skipped.push_back({{"name", each.name}, {"reason", each.reason}, {"optional", each.expected}});
   }
   return json_line("file", {{"path", surveyed.file.path},
@@ -108,7 +129,7 @@ Result<int> run_list(const Options& options) {
   Planner planner(catalog, options.probes, options.plan);
   const Survey survey = TRY(survey_target(options, planner));
   for (const SurveyedFile& each : survey.files) {
-    if (!listed_functions(*each.plan).empty() || !each.plan->skipped.empty() || each.plan->error) {
+    if (!listed_functions(*each.plan).empty() || !skipped_functions(*each.plan).empty() || each.plan->error) {
       TRY(print_result(options.format == OutputFormat::Json ? as_json(each) : as_text(each)));
     }
   }

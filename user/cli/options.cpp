@@ -47,6 +47,7 @@ void declare_common(CLI::App& app, Options& options, RawOptions& raw) {
   app.add_flag("--no-children", raw.no_children, "Leave out descendants");
   repeatable("--probe", raw.probes, "LIB:GLOB", "Also time these functions, or java:CLASS.METHOD");
   app.add_flag("--java", options.plan.java, "Attach an agent to JVMs, for Java's own methods");
+  app.add_flag("--ops", options.plan.operators, "Also time each operator, which slows the target");
   app.add_flag("--stacks", options.plan.stacks, "Record the callers of each inference");
   repeatable("--catalog", options.catalogs, "PATH", "Read more runtimes from this file or folder");
   app.add_option("--lock-file", options.lock_file, std::string("The session lock (") + kDefaultLockFile + ")")

@@ -12,10 +12,6 @@
 namespace infertrace {
 namespace {
 
-bool serves_user(const FilePlan& plan) {
-  return std::ranges::any_of(plan.functions, &FunctionPlan::serves_user);
-}
-
 Result<Survey> survey_file(const std::string& path, Planner& planner) {
   const Fd opened = TRY(open_regular_file(path));
   const MappedFile file{.id = identify_file(opened.self_path()).value_or(FileId{}),
@@ -40,12 +36,14 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
     return live_thread(pid) ? fail(files.error()) : Result<>();
   }
   AddressSpace space(std::move(*files));
+  const bool needs_python = std::ranges::any_of(
+      space.files(), [&](const MappedFile& file) { return planner.plan(space, file)->needs_python(); });
   for (const MappedFile& file : space.files()) {
     const auto plan = planner.plan(space, file);
     if (plan->is_jvm) {
       survey.jvms.push_back(pid);
     }
-    if (!serves_user(*plan) && plan->skipped.empty() && !plan->error) {
+    if (!plan->serves_user() && !(needs_python && plan->is_python) && plan->skipped.empty() && !plan->error) {
       continue;
     }
     auto known =
@@ -73,7 +71,7 @@ Result<Survey> survey_target(const Options& options, Planner& planner) {
 }
 
 Result<> Survey::check_useful(const Options& options) const {
-  if (std::ranges::any_of(files, [](const SurveyedFile& each) { return serves_user(*each.plan); }) ||
+  if (std::ranges::any_of(files, [](const SurveyedFile& each) { return each.plan->serves_user(); }) ||
       (options.plan.java && !jvms.empty())) {
     return {};
   }

@@ -13,11 +13,11 @@ std::string_view pick(Enum value, Names... names) {
 }  // namespace
 
 std::string_view name_of(SpanKind kind) {
-  return pick(kind, "inference", "load", "custom");
+  return pick(kind, "inference", "load", "custom", "operator", "module");
 }
 
 std::string_view name_of(Timing timing) {
-  return pick(timing, "complete", "lower_bound");
+  return pick(timing, "complete", "lower_bound", "submit");
 }
 
 std::string_view name_of(Outcome outcome) {
@@ -25,7 +25,11 @@ std::string_view name_of(Outcome outcome) {
 }
 
 std::string_view name_of(ModelSource source) {
-  return pick(source, "load", "memory", "mapping", "command_line", "placeholder", "java");
+  return pick(source, "load", "memory", "mapping", "command_line", "placeholder", "java", "object");
+}
+
+std::string_view name_of(Placement placement) {
+  return pick(placement, "caller", "worker", "unassigned", "outside");
 }
 
 std::string_view name_of(GapReason reason) {
@@ -33,7 +37,7 @@ std::string_view name_of(GapReason reason) {
 }
 
 std::string_view name_of(LossCause cause) {
-  return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output");
+  return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output", "unidentified");
 }
 
 }  // namespace infertrace

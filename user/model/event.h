@@ -21,12 +21,15 @@ using StackId = std::uint32_t;
 using SpanId = std::uint64_t;
 using Labels = std::map<std::string, std::string>;
 
-enum class SpanKind : std::uint8_t { Inference, Load, Custom };
-enum class Timing : std::uint8_t { Complete, LowerBound };
+enum class SpanKind : std::uint8_t { Inference, Load, Custom, Operator, Module };
+enum class Timing : std::uint8_t { Complete, LowerBound, Submit };
 enum class Outcome : std::uint8_t { Ok, Error, Exception, Unknown };
-enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Placeholder, Java };
+enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Placeholder, Java, Object };
+// How an operator relates to an inference: it ran on its thread or on a worker, while several were open, or
+// while none was.
+enum class Placement : std::uint8_t { Caller, Worker, Unassigned, Outside };
 enum class GapReason : std::uint8_t { Fork, NewCode, JavaAgent };
-enum class LossCause : std::uint8_t { RingFull, Unfinished, TooManyOpenCalls, ProcessEvents, SlowOutput };
+enum class LossCause : std::uint8_t { RingFull, Unfinished, TooManyOpenCalls, ProcessEvents, SlowOutput, Unidentified };
 
 struct ProcessDefined {
   ProcessId id = 0;
@@ -76,6 +79,9 @@ struct SpanBegin {
   std::optional<std::vector<std::int64_t>> input_shape;
   StackId stack = 0;
   bool in_java = false;  // the spans inside it are its engine's part
+  NameId node = 0;       // an operator's place in its graph, or a module's in its model
+  NameId runtime = 0;    // of an operator, which may have no model
+  Placement placement = Placement::Caller;
 };
 
 struct SpanEnd {
@@ -136,6 +142,7 @@ std::string_view name_of(SpanKind kind);
 std::string_view name_of(Timing timing);
 std::string_view name_of(Outcome outcome);
 std::string_view name_of(ModelSource source);
+std::string_view name_of(Placement placement);
 std::string_view name_of(GapReason reason);
 std::string_view name_of(LossCause cause);
 

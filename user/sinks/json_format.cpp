@@ -4,8 +4,9 @@
 namespace infertrace {
 namespace {
 
-template <typename T>
-Json or_null(const std::optional<T>& value) {
+// Takes an optional or a pointer.
+template <typename Maybe>
+Json or_null(const Maybe& value) {
   return value ? Json(*value) : Json();
 }
 
@@ -28,6 +29,20 @@ Json callers(const Stats& stats) {
                    {"stack_complete", caller.stack->complete}});
   }
   return top;
+}
+
+Json operator_times(const OperatorTimes& times) {
+  return {{"name", *times.name}, {"calls", times.calls}, {"total_ns", times.total_ns}, {"self_ns", times.self_ns}};
+}
+
+Json operators(const OperatorTable& table) {
+  Json list = Json::array();
+  for (const OperatorStats* each : table.top_operators()) {
+    Json& out = list.emplace_back(operator_times(each->times));
+    out.update({{"worker_calls", each->times.worker_calls}, {"lower_bounds", each->times.lower_bounds}, {"nodes", Json::array()}});
+    std::ranges::transform(each->top_nodes(), std::back_inserter(out["nodes"]), operator_times);
+  }
+  return list;
 }
 
 Json row_identity(const Row& row) {
@@ -65,6 +80,16 @@ Json model_row(const Row& row, const Summary& summary) {
   if (!stats.callers.empty()) {
     out["callers"] = callers(stats);
   }
+  out["operators"] = operators(stats.operators);
+  if (!stats.operators.modules.empty()) {
+    std::ranges::transform(stats.operators.module_tree(), std::back_inserter(out["modules"] = Json::array()), operator_times);
+  }
+  return out;
+}
+
+Json operator_row(const Row& row) {
+  Json out = row_identity(row);
+  out.update({{"runtime", row.name}, {"placement", name_of(row.placement.value_or(Placement::Outside))}, {"operators", operators(row.stats.operators)}});
   return out;
 }
 
@@ -122,7 +147,7 @@ class JsonFormat final : public Format {
                 {"kind", name_of(begin.kind)},
                 {"pid", call.process->pid},
                 {"tid", begin.tid},
-                {"runtime", call.model != nullptr ? Json(call.model->runtime) : Json()},
+                {"runtime", call.model != nullptr ? Json(call.model->runtime) : or_null(call.runtime)},
                 {"model", call.model != nullptr ? Json(call.model->name) : Json()},
                 {"name", *call.name},
                 {"start_ns", begin.time_ns},
@@ -131,6 +156,9 @@ class JsonFormat final : public Format {
                 {"batch", or_null(begin.batch)},
                 {"input_shape", or_null(begin.input_shape)},
                 {"outcome", name_of(call.outcome)}};
+    if (call.is_detail()) {
+      out.update({{"node", or_null(call.node)}, {"self_ns", call.self_ns}, {"placement", name_of(begin.placement)}});
+    }
     if (call.engine_ns) {
       out["engine_ns"] = *call.engine_ns;
     }
@@ -149,6 +177,8 @@ class JsonFormat final : public Format {
     for (const Row& row : summary.functions) {
       functions.push_back(function_row(row));
     }
+    Json other_operators = Json::array();
+    std::ranges::transform(summary.other_operators, std::back_inserter(other_operators), operator_row);
     Json warnings = Json::array();
     for (const Warning& warning : summary.warnings) {
       warnings.push_back({{"code", warning.code}, {"message", warning.message}});
@@ -159,6 +189,7 @@ class JsonFormat final : public Format {
                                  {"observed_ns", summary.elapsed_ns},
                                  {"models", models},
                                  {"functions", functions},
+{"other_operators", other_operators},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
                                  {"warnings", warnings}});

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/signature.h"
 #include "base/text.h"
+#include "sinks/table_operators.h"
 
 namespace infertrace {
 namespace {
@@ -66,7 +67,7 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
                  format_duration(stats.engine_ns / calls), format_duration(stats.java_ns / calls))},
              canvas);
   }
-  text += top_callers(stats, canvas);
+  text += top_callers(stats, canvas) + operator_grids(stats.operators, canvas);
   return text.empty() ? "" : '\n' + wrap({title, Emphasis::Heading}, canvas) + text;
 }
 

@@ -1,4 +1,5 @@
-// What the table says about a row below its grid: the engine's share of a Java call, and the top callers.
+// What the table says about a row below its grid: the engine's share of a Java call, the top callers, and
+// the operators.
 #pragma once
 
 #include <string>

@@ -72,7 +72,10 @@ std::string distinct_name(const Row& row, const Summary& summary) {
   const bool shared = row.model != nullptr && std::ranges::any_of(summary.models, [&](const Row& other) {
                         return other.name == row.name && other.model->path != row.model->path;
                       });
-  return shared ? row.model->path.value_or(row.name) : row.name;
+  if (!shared || !row.model->path) {
+    return row.name;
+  }
+  return row.model->path->ends_with(row.name) ? *row.model->path : row.name + " from " + *row.model->path;
 }
 
 class TableFormat final : public Format {
@@ -90,7 +93,10 @@ class TableFormat final : public Format {
                     static_cast<double>(call.begin.time_ns - start_ns_) / kSecond, call.process->pid,
                     call.begin.tid, name_of(call.begin.kind),
                     (call.timing == Timing::LowerBound ? ">" : "") + format_duration(call.duration_ns),
-                    name_of(call.outcome), printable(call.model != nullptr ? call.model->name : *call.name));
+                    name_of(call.outcome), printable(call.model != nullptr && !call.is_detail() ? call.model->name : *call.name));
+    if (call.node != nullptr) {
+      line += " at " + printable(*call.node);
+    }
     if (const auto& shape = call.begin.input_shape) {
       std::vector<std::string> sizes;
       std::ranges::transform(*shape, std::back_inserter(sizes),
@@ -122,7 +128,7 @@ class TableFormat final : public Format {
     if (!summary.functions.empty()) {
       text += (summary.models.empty() ? "" : "\n") + lay_out_grid(function_grid(summary), canvas);
     }
-    for (const auto* rows : {&summary.models, &summary.functions}) {
+    for (const auto* rows : {&summary.models, &summary.functions, &summary.other_operators}) {
       for (const Row& row : *rows) {
         text += row_details(title(row, summary).text, row.stats, canvas);
       }
@@ -139,6 +145,12 @@ class TableFormat final : public Format {
     std::vector<std::string> notes;
     if (row.model != nullptr && !only_runtime(summary)) {
       notes.push_back(row.model->runtime);
+    }
+    if (row.placement) {
+      notes.emplace_back(row.placement == Placement::Unassigned ? "unassigned" : "outside any inference");
+    }
+    if (row.timing == Timing::Submit) {
+      notes.emplace_back("submission only");
     }
     if (style_.by == GroupBy::Process && row.pid) {
       notes.push_back(fmt::format("pid {}", *row.pid));

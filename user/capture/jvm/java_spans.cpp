@@ -87,7 +87,7 @@ void JavaSpans::begin(const Record& record, const Method& method) {
     return;
   }
   SpanBegin span = scope_.new_span(role == JavaRole::Load ? SpanKind::Load : SpanKind::Inference,
-                                   record.header, method.name);
+                                   record.header, scope_.definitions().name(method.name));
   span.in_java = true;
   span.parent = parent != open_.end() ? parent->second.span : 0;
   span.model = role == JavaRole::Engine ? parent->second.model : model_of(runtime, message.model);
@@ -130,7 +130,7 @@ void JavaSpans::end(const Record& record) {
 
 void JavaSpans::timed(const Record& record, const Method& method) {
   const it_java_message& message = record.values.java;
-  SpanBegin span = scope_.new_span(SpanKind::Custom, record.header, method.name);
+  SpanBegin span = scope_.new_span(SpanKind::Custom, record.header, scope_.definitions().name(method.name));
   span.time_ns -= std::clamp<std::int64_t>(message.value, 0, span.time_ns);
   scope_.sink().accept(span);
   scope_.sink().accept(

@@ -1,0 +1,156 @@
+#include "capture/python/python_spans.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace infertrace {
+namespace {
+
+bool is_listed(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool is_method(std::string_view qualified_name) {
+  const std::size_t dot = qualified_name.rfind('.');
+  return dot != std::string_view::npos && !qualified_name.substr(0, dot).ends_with("<locals>");
+}
+
+}  // namespace
+
+void PythonSpans::opened(Frame& frame, const Record& entry) {
+  if (frame.owner == 0) {
+    return;
+  }
+  names_.prepare(entry.header.time_ns, frame.function->python_minor);
+  const PythonType* type = names_.type(frame.owner, frame.token);
+  if (type == nullptr) {
+    scope_.sink().accept(Loss{LossCause::Unidentified, 1});
+    return;
+  }
+  if ((entry.header.flags & IT_NEW_TYPE) != 0) {
+    std::uint32_t verdict = IT_NO_MODEL;
+    if (type->runtime != nullptr) {
+      verdict = IT_FIRST_RUNTIME + (type->runtime - support_.catalog.data());
+    }
+    support_.tracer.set_verdict({entry.header.pid, frame.owner, frame.token}, verdict);
+  }
+  if (type->runtime == nullptr) {
+    return;
+  }
+  if (frame.within.inference == type->runtime) {
+    begin_module(frame, *type);
+  } else if ((entry.header.flags & IT_SUBMODULE) == 0 && !entry.has(IT_KEEP)) {
+    begin_inference(frame, entry, *type);
+  }
+}
+
+PythonSpans::Callers PythonSpans::examine(const Record& entry, const Runtime& runtime) {
+  Callers callers;
+  for (const it_python_frame& frame : entry.python_frames) {
+    const std::string* function = names_.function(frame.code);
+    if (function == nullptr) {
+      continue;
+    }
+    callers.builds_graph |= is_listed(runtime.python.not_within, *function);
+    const PythonType* self = frame.self_type != 0 && is_method(*function) ? names_.type(frame.self_type) : nullptr;
+    if (self == nullptr || self->runtime != &runtime) {
+      continue;
+    }
+    if (is_listed(runtime.python.inside, *function)) {
+      callers.unseen_outer = self;
+    } else if (is_listed(runtime.python.named_within, *function)) {
+      callers.namesake = self;
+    } else {
+      callers.bypassed = self;
+      callers.bypassing_method = function;
+    }
+  }
+  return callers;
+}
+
+void PythonSpans::begin_inference(Frame& frame, const Record& entry, const PythonType& type) {
+  const Callers callers = examine(entry, *type.runtime);
+  if (callers.builds_graph) {
+    return;
+  }
+  if (callers.unseen_outer != nullptr) {
+    warn_of_unseen_outer(*callers.unseen_outer, entry.header.time_ns);
+    return;
+  }
+  const PythonModel model = callers.namesake != nullptr ? PythonModel{.key = {.name = callers.namesake->name}}
+                                                        : names_.model(frame.handle, frame.owner, type);
+  frame.model = scope_.definitions().model(*type.runtime, model.key, ModelSource::Object);
+  if (callers.bypassed != nullptr && model.named_by_class && callers.namesake == nullptr) {
+    warn_of_layer(frame.model, callers);
+  } else if (callers.namesake == nullptr) {
+    warn_if_merged(frame.model, model);
+  }
+  frame.stack = frame.function->wants_stack ? stack_of(entry) : 0;
+  frame.within.module_path = 0;
+  inferences_.begin(frame, entry, *type.runtime, "__call__");
+}
+
+void PythonSpans::begin_module(Frame& frame, const PythonType& type) {
+  if (!frame.function->wants_submodules) {
+    return;
+  }
+  Definitions& definitions = scope_.definitions();
+  NameId& path = frame.within.module_path;
+  path = definitions.bounded_name(path != 0 ? definitions.text_of(path) + '/' + type.name : type.name);
+  SpanBegin span = make_begin(scope_, frame, SpanKind::Module, definitions.bounded_name(type.name));
+  span.node = path;
+  span.runtime = definitions.name(type.runtime->name);
+  frame.span = span.id;
+  scope_.sink().accept(span);
+}
+
+// A call that raises returns NULL.
+void PythonSpans::closed(const Frame& frame, const FrameEnd& end) {
+  const Outcome outcome = outcome_of(Success::Nonzero, end);
+  inferences_.end(frame, {.outcome = outcome == Outcome::Error ? Outcome::Exception : outcome}, end);
+}
+
+StackId PythonSpans::stack_of(const Record& entry) {
+  StackDefined stack{.complete = entry.python_frames.size() < IT_MAX_CALLERS};
+  for (const it_python_frame& frame : entry.python_frames) {
+    const std::string* function = names_.function(frame.code);
+    if (function != nullptr && *function != "<interpreter trampoline>") {
+      stack.frames.push_back(*function);
+    }
+  }
+  return scope_.definitions().stack(std::move(stack));
+}
+
+// Any call that was running at the attach is missed. That is worth a word only if it goes on.
+void PythonSpans::warn_of_unseen_outer(const PythonType& outer, std::int64_t time_ns) {
+  constexpr std::int64_t kPatienceNs = 2 * kSecond;
+  first_unseen_outer_ns_ = first_unseen_outer_ns_.value_or(time_ns);
+  if (time_ns - *first_unseen_outer_ns_ > kPatienceNs) {
+    scope_.sink().accept(Warning{"inside_earlier_call",
+        fmt::format("a call of {} whose start was not seen is still running, and the models that it calls are not "
+                    "counted", outer.name)});
+  }
+}
+
+void PythonSpans::warn_if_merged(ModelId id, const PythonModel& model) {
+  std::uint64_t& object = objects_.try_emplace(id, model.object).first->second;
+  if (object != 0 && object != model.object) {
+    object = 0;
+    scope_.sink().accept(
+        Warning{"models_merged", fmt::format("{}: several objects have this name, and share its row", model.key.name)});
+  }
+}
+
+void PythonSpans::warn_of_layer(ModelId id, const Callers& callers) {
+  if (layers_.insert(id).second) {
+    scope_.sink().accept(Warning{"layers_as_models",
+        fmt::format("{} is a layer and not a model: {} calls it, and was itself reached without a call of {}, as "
+                    "in model.forward(x). Only model(x) shows the whole",
+                    scope_.definitions().key_of(id).name, *callers.bypassing_method, callers.bypassed->name)});
+  }
+}
+
+}  // namespace infertrace

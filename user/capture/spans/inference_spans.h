@@ -1,0 +1,42 @@
+// The inferences of one process: those that are a call, and those that a call only submits.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "capture/spans/frame_spans.h"
+
+namespace infertrace {
+
+class InferenceSpans {
+ public:
+  explicit InferenceSpans(ProcessScope& scope) : scope_(scope) {}
+
+  void opened(Frame& frame, const Record& entry);
+  void closed(const Frame& frame, const FrameEnd& end);
+  void completed(const FunctionPlan& function, const Record& record);
+  void finish();
+
+  // For a caller that has worked out `frame.model` itself.
+  void begin(Frame& frame, const Record& entry, const Runtime& runtime, const std::string& name);
+  void end(const Frame& frame, SpanEnd span, const FrameEnd& end);
+
+  // Gives an operator on a worker thread as much of an owner as the open inferences leave no doubt about.
+  void assign_to_open(const Runtime& runtime, SpanBegin& operation) const;
+
+ private:
+  struct Open {
+    const Runtime* runtime = nullptr;
+    std::uint32_t tid = 0;
+    ModelId model = 0;
+  };
+
+  ModelId model_of(const Frame& frame, const Record& entry);
+  bool withdraw(Handle request, SpanId span);
+
+  ProcessScope& scope_;
+  std::map<SpanId, Open> open_;
+  std::map<Handle, std::deque<SpanId>> submitted_;  // by token
+};
+
+}  // namespace infertrace
