@@ -89,14 +89,14 @@ enum it_action {
   IT_ENTER = 1 << 3,  // a call begins
   IT_MARK = 1 << 4,   // report the hit; no exit will follow
   IT_RETURN = 1 << 5,
-  IT_DEPART = 1 << 6,       // a jump to unknown code
-  IT_TAIL_CALLS = 1 << 7,   // with IT_ENTER: the function may continue in another
-  IT_WAKE = 1 << 8,         // with IT_ENTER: user space should look at the target while the call lasts
-  IT_NAMES_MODEL = 1 << 9,  // a load, link or release, on which later calls depend
-  IT_STACK = 1 << 10,       // with IT_ENTER: report the callers
-  IT_JAVA = 1 << 11,        // the JVM agent's marker
-  IT_PYTHON = 1 << 12,      // with IT_ENTER: CPython calls an object whose class has a __call__
-  IT_UNFILTERED = 1 << 13,  // with IT_ENTER: report every call, whatever the catalog would leave out
+  IT_DEPART = 1 << 6,        // a jump to unknown code
+  IT_TAIL_CALLS = 1 << 7,    // with IT_ENTER: the function may continue in another
+  IT_WAKE = 1 << 8,          // with IT_ENTER: user space should look at the target while the call lasts
+  IT_NAMES_MODEL = 1 << 9,   // a load, link or release, on which later calls depend
+  IT_STACK = 1 << 10,        // with IT_ENTER: report the callers
+  IT_JAVA = 1 << 11,         // the JVM agent's marker
+  IT_PYTHON = 1 << 12,       // with IT_ENTER: CPython calls an object whose class has a __call__
+  IT_UNFILTERED = 1 << 13,   // with IT_ENTER: report every call, whatever the catalog would leave out
   IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
   IT_DETAIL = 1 << 15,       // serves the operators. With IT_PYTHON: report submodules too
 };

@@ -65,7 +65,8 @@ static __always_inline __u64 code_of_frame(__u64 frame, __u32 minor) {
 
 // The innermost frame of `thread`, if that is a PyThreadState.
 __noinline __u64 frame_of_thread(__u64 thread, __u32 minor) {
-  const __u64 frame = minor >= 13 ? word_at(thread + 72) : word_at(word_at(thread + 56) + (minor == 11 ? 8 : 0));
+  const __u64 frame =
+      minor >= 13 ? word_at(thread + 72) : word_at(word_at(thread + 56) + (minor == 11 ? 8 : 0));
   const __u64 type = frame ? type_of(code_of_frame(frame, minor)) : 0;
   if (!type || type_of(type) != type_of(type_of(type))) {
     return 0;
@@ -88,7 +89,8 @@ __noinline __u64 frame_from_stack(__u64 sp, __u32 minor) {
 // hand, in a preserved register or on the stack.
 static __always_inline __u64 find_frame(const struct saved_registers* regs, __u32 minor) {
   for (__u32 index = 0; index < PRESERVED_REGISTERS; index++) {
-    const __u64 frame = frame_of_thread(register_at(regs, (FIRST_PRESERVED_REGISTER + index) * sizeof(__u64)), minor);
+    const __u64 frame =
+        frame_of_thread(register_at(regs, (FIRST_PRESERVED_REGISTER + index) * sizeof(__u64)), minor);
     if (frame) {
       return frame;
     }

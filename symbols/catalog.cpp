@@ -30,7 +30,8 @@ Result<std::vector<std::string>> catalog_files(const std::vector<std::string>& p
     std::error_code error;
     const auto found = std::filesystem::is_directory(path, error) ? files_in(path) : std::vector{path};
     if (found.empty()) {
-      return fail("the folder " + path + " holds no readable .toml file", "check the path given to --catalog");
+      return fail("the folder " + path + " holds no readable .toml file",
+                  "check the path given to --catalog");
     }
     files.insert(files.end(), found.begin(), found.end());
   }

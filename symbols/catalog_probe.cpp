@@ -5,13 +5,16 @@ namespace {
 
 constexpr std::uint32_t kMaxSlots = 4096;
 
-const Choices<Role> kRoles = {{"inference", Role::Inference}, {"complete", Role::Complete}, {"load", Role::Load},
-    {"link", Role::Link}, {"part", Role::Part}, {"release", Role::Release}, {"caller", Role::Caller},
-    {"operator", Role::Operator}, {"label", Role::Label}, {"worker", Role::Worker}};
+const Choices<Role> kRoles = {{"inference", Role::Inference}, {"complete", Role::Complete},
+                              {"load", Role::Load},           {"link", Role::Link},
+                              {"part", Role::Part},           {"release", Role::Release},
+                              {"caller", Role::Caller},       {"operator", Role::Operator},
+                              {"label", Role::Label},         {"worker", Role::Worker}};
 const Choices<Stage> kStages = {{"first", Stage::First}, {"last", Stage::Last}};
 const Choices<Success> kSuccesses = {
     {"zero", Success::Zero}, {"nonzero", Success::Nonzero}, {"zero_or_one", Success::ZeroOrOne}};
-const Choices<Step> kSteps = {{"reference", Step::Reference}, {"pointer", Step::Pointer}, {"jump", Step::Jump}};
+const Choices<Step> kSteps = {
+    {"reference", Step::Reference}, {"pointer", Step::Pointer}, {"jump", Step::Jump}};
 const Choices<OperatorReader> kReaders = {{"label", OperatorReader::Label},
                                           {"ort_kernels", OperatorReader::OrtKernels}};
 
@@ -28,7 +31,8 @@ const std::map<Role, RoleKeys> kRoleKeys = {
       {"handle", "owner", "name", "items", "rank", "dims", "inputs", "inputs_end", "keep", "skip", "token"},
       {"result"}}},
     {Role::Complete, {{"success"}, {"token", "result"}, {}}},
-    {Role::Load, {{"success", "stage", "name_pattern"}, {"handle", "owner", "path"}, {"handle", "name", "result"}}},
+    {Role::Load,
+     {{"success", "stage", "name_pattern"}, {"handle", "owner", "path"}, {"handle", "name", "result"}}},
     {Role::Link, {{"success"}, {"handle", "owner", "path"}, {"handle", "result"}}},
     {Role::Part, {{}, {"handle"}, {}}},
     {Role::Release, {{}, {"handle"}, {}}},
@@ -76,7 +80,8 @@ Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime
   if (reads.has(Field::Result) != reader.has("success")) {
     return reader.error("success", "and 'result' go together");
   }
-  if (probe.stage != Stage::Whole && (!reads.has(Field::Handle) || reads.captures.at(Field::Handle).at_exit)) {
+  if (probe.stage != Stage::Whole &&
+      (!reads.has(Field::Handle) || reads.captures.at(Field::Handle).at_exit)) {
     return reader.error("stage", "needs 'entry.handle'");
   }
   if ((is(Role::Link, Role::Part, Role::Release, Role::Label) || probe.reader != OperatorReader::None) &&
@@ -86,7 +91,8 @@ Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime
   if (is(Role::Link) && !reads.has(Field::Owner) && !reads.has(Field::Path)) {
     return reader.error("role", "needs 'entry.owner' or 'entry.path'");
   }
-  if ((is(Role::Complete) || probe.async || probe.reader == OperatorReader::OrtKernels) && !reads.has(Field::Token)) {
+  if ((is(Role::Complete) || probe.async || probe.reader == OperatorReader::OrtKernels) &&
+      !reads.has(Field::Token)) {
     return reader.error("role", "needs 'entry.token'");
   }
   if (is(Role::Label) && !reads.has(Field::Name)) {

@@ -7,9 +7,10 @@ const Choices<Arch> kArchs = {{"x86_64", Arch::X8664}, {"arm64", Arch::Arm64}};
 const Choices<Shape> kShapes = {
     {"array", Shape::Array}, {"tensor_shape", Shape::TensorShape}, {"tensor_impl", Shape::TensorImpl}};
 const Choices<Field> kFields = {
-    {"handle", Field::Handle}, {"owner", Field::Owner},   {"items", Field::Items}, {"path", Field::Path},
-    {"keep", Field::Keep},     {"skip", Field::Keep},     {"result", Field::Result}, {"name", Field::Name},
-    {"node", Field::Node},     {"token", Field::Token},   {"rank", Field::Rank},   {"dims", Field::Dims},
+    {"handle", Field::Handle}, {"owner", Field::Owner},         {"items", Field::Items},
+    {"path", Field::Path},     {"keep", Field::Keep},           {"skip", Field::Keep},
+    {"result", Field::Result}, {"name", Field::Name},           {"node", Field::Node},
+    {"token", Field::Token},   {"rank", Field::Rank},           {"dims", Field::Dims},
     {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd}};
 
 // One expression for both architectures, or a table with one for each.

@@ -66,7 +66,8 @@ void FilePlanner::add_probe(const Runtime& runtime, const Probe& probe, const Lo
   plan_.skipped.insert(plan_.skipped.end(), locations.skipped.begin(), locations.skipped.end());
   for (const Located& located : locations.functions) {
     if (const auto added = add_located(runtime, probe, located); !added) {
-      const std::string name = locations.functions.size() > 1 ? bare_name(demangle(located.symbol)) : probe.name;
+      const std::string name =
+          locations.functions.size() > 1 ? bare_name(demangle(located.symbol)) : probe.name;
       plan_.skipped.push_back({name, added.error().message, false});
     }
   }

@@ -16,7 +16,8 @@ std::map<std::uint64_t, const Symbol*> matching_symbols(const ElfFile& elf, cons
   const std::string_view prefix = std::string_view(glob).substr(0, glob.find_first_of("*?["));
   std::map<std::uint64_t, const Symbol*> found;
   for (const Symbol& symbol : elf.symbols()) {
-    if (symbol.name.starts_with(prefix) && ::fnmatch(glob.c_str(), std::string(symbol.name).c_str(), 0) == 0 &&
+    if (symbol.name.starts_with(prefix) &&
+        ::fnmatch(glob.c_str(), std::string(symbol.name).c_str(), 0) == 0 &&
         symbol.name.find(".cold") == std::string_view::npos) {
       found.emplace(symbol.address, &symbol);
     }
@@ -112,7 +113,8 @@ Result<std::uint64_t> FunctionLocator::find_table(const FunctionTable& table) {
   return *addresses.begin();
 }
 
-std::set<std::uint64_t> FunctionLocator::follow(std::set<std::uint64_t> addresses, const std::vector<Step>& steps) {
+std::set<std::uint64_t> FunctionLocator::follow(std::set<std::uint64_t> addresses,
+                                                const std::vector<Step>& steps) {
   for (const Step step : steps) {
     for (const std::uint64_t address : std::exchange(addresses, {})) {
       const std::vector<std::uint64_t> next = follow(address, step);

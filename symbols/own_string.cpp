@@ -23,7 +23,8 @@ std::optional<std::string> find_own_string(Binary& binary, AddressRange function
   for (int depth = 0; depth <= kDeepestHelper && found.empty(); ++depth) {
     for (const AddressRange range : std::exchange(next, {})) {
       for (const Instruction& each : binary.decode(range).value_or(std::vector<Instruction>())) {
-        const auto text = each.reference ? binary.elf().read_string(*each.reference, kLongestString) : std::nullopt;
+        const auto text =
+            each.reference ? binary.elf().read_string(*each.reference, kLongestString) : std::nullopt;
         if (text && text->starts_with(prefix)) {
           found.insert(*text);
         }

@@ -56,9 +56,9 @@ struct FunctionPlan {
   const Runtime* runtime = nullptr;
   const Probe* probe = nullptr;  // set with `runtime`
   std::string found_by;
-  std::string name;  // the probe's, unless this function has one of its own
+  std::string name;              // the probe's, unless this function has one of its own
   bool completion_seen = false;  // for an asynchronous inference: its end is probed too
-  std::string custom_name;  // set if --probe asked for it
+  std::string custom_name;       // set if --probe asked for it
   Helper helper = Helper::None;
   std::optional<std::uint64_t> loader_state;  // the address of r_debug.r_state
   unsigned python_minor = 0;
@@ -90,7 +90,9 @@ struct FilePlan {
   bool needs_python() const {
     return std::ranges::any_of(runtimes, [](const Runtime* each) { return !each->python.classes.empty(); });
   }
-  bool serves_user() const { return needs_python() || std::ranges::any_of(functions, &FunctionPlan::serves_user); }
+  bool serves_user() const {
+    return needs_python() || std::ranges::any_of(functions, &FunctionPlan::serves_user);
+  }
 };
 
 }  // namespace infertrace

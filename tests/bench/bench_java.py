@@ -19,7 +19,8 @@ def warm_mean_ns(driver):
 
 
 def test_cost_of_a_wrapped_call(start_jvm, trace, jdk):
-    driver = start_jvm()
+    # Inlined, the method and its loop fold to nothing in some compilations and not in others.
+    driver = start_jvm("-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,demo.Subject::small")
     before = warm_mean_ns(driver)
     traced, after, attaches = [], [], []
     for _ in range(RUNS):

@@ -42,12 +42,14 @@ def imports_by_library(folder):
     return libraries
 
 
+def definition(name):
+    if re.search("Error(String|Name)|LastErrorLog", name):
+        return f'const char* {name}() {{ return "no GPU"; }}\n'
+    return f"int {name}() {{ return {0 if name.startswith('__cuda') else INSUFFICIENT_DRIVER}; }}\n"
+
+
 def write_stub(path, versions):
-    names = sorted(set().union(*versions.values()))
-    code = "".join(
-        f"int {name}() {{ return {0 if name.startswith('__cuda') else INSUFFICIENT_DRIVER}; }}\n"
-        for name in names
-    )
+    code = "".join(definition(name) for name in sorted(set().union(*versions.values())))
     script = path.with_suffix(".map")
     nodes = [f"{version} {{ {'; '.join(names)}; }};" for version, names in versions.items() if version]
     script.write_text("\n".join(nodes) or "{ global: *; };")

@@ -131,7 +131,9 @@ class Child:
 class Summary(dict):
     def _one(self, table, key, name):
         rows = [row for row in self[table] if row[key] == name]
-        assert len(rows) == 1, f"expected one row for {name}: {[row[key] for row in self[table]]}, {self['warnings']}"
+        assert len(rows) == 1, (
+            f"expected one row for {name}: {[row[key] for row in self[table]]}, {self['warnings']}"
+        )
         return rows[0]
 
     def model(self, name):

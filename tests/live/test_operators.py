@@ -23,7 +23,9 @@ def test_a_pretrained_models_operators_are_those_of_the_profiler(runtime, start,
     ranking = sorted(own["microseconds"], key=own["microseconds"].get, reverse=True)
     # Operators that the profiler cannot tell apart, within 10%, may come in either order.
     for place, each in enumerate(row["operators"][:3]):
-        assert own["microseconds"][each["name"]] == pytest.approx(own["microseconds"][ranking[place]], rel=0.1)
+        assert own["microseconds"][each["name"]] == pytest.approx(
+            own["microseconds"][ranking[place]], rel=0.1
+        )
 
 
 @pytest.mark.parametrize("runtime", ["c-1.14.0", "c-1.20.1", "c-1.31.1"])
@@ -82,7 +84,7 @@ def test_events_give_each_operator_its_inference(onnx_models, tmp_path, start, t
 def test_the_table_lists_operators_under_their_model(onnx_models):
     script = f"load a path {onnx_models}/small.onnx\nrun a plain 2000 1 16 1\n"
     lines = run("--ops", "--", *ort_command("c-1.31.1"), input=script, stdin=None).stdout.splitlines()
-    below = [line.split() for line in lines[lines.index("small.onnx", lines.index("", 1)) + 1 :]]
+    below = [line.split() for line in lines[len(lines) - lines[::-1].index("small.onnx") :]]
     assert below[0] == ["OPERATOR", "CALLS", "MEAN", "TOTAL", "SELF", "SELF%"]
     assert sorted(words[:2] for words in below[1:3]) == [["MatMul", "4000"], ["Tanh", "4000"]]
 

@@ -22,7 +22,9 @@ def test_every_python_gives_the_outermost_modules_with_their_batches(torch_comma
     tracer = trace("-p", driver.pid, "--stacks")
     lines = ("run net 50 8 16", "run net 3 8 5", "run_keywords net 4 3 16", "run compiled 6 2 16")
     net = [driver.ask(line) for line in (*lines, "together run net 200 1 16 + run net 200 2 16")]
-    ranker = [driver.ask(line) for line in ("run wrapped 7 2 16", "run scripted 5 4 16", "run scripted 2 4 5")]
+    ranker = [
+        driver.ask(line) for line in ("run wrapped 7 2 16", "run scripted 5 4 16", "run scripted 2 4 5")
+    ]
     driver.ask("call_scaler 1000")
     summary = tracer.stop()
 
@@ -123,7 +125,9 @@ def test_a_command_and_its_short_lived_workers_lose_no_call(tmp_path):
 
 @pytest.mark.parametrize("language", ["python", "c++"])
 def test_torchscript_is_named_by_its_class_and_its_loads_are_seen(language, start, trace, tmp_path):
-    driver = start(*(python_driver("torch") if language == "python" else [*ENVIRONMENT, TARGETS / "torchscript_driver"]))
+    driver = start(
+        *(python_driver("torch") if language == "python" else [*ENVIRONMENT, TARGETS / "torchscript_driver"])
+    )
     (tmp_path / "broken.pt").write_text("not a model")
     driver.ask("load a", write_torchscript(tmp_path / "early.pt"))
     tracer = trace("-p", driver.pid)

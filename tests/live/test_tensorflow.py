@@ -17,7 +17,10 @@ def saved_model(tensorflow, tmp_path_factory):
 def test_functions_and_keras_are_counted_and_survive_a_wrong_shape(tensorflow, trace, options):
     tracer = trace("-p", tensorflow.pid, *options)
     replies = {
-        name: [tensorflow.ask(line.format(model)) for line in ("run {} 20 8 16", "run {} 3 8 5", "run_array {} 2 3 16")]
+        name: [
+            tensorflow.ask(line.format(model))
+            for line in ("run {} 20 8 16", "run {} 3 8 5", "run_array {} 2 3 16")
+        ]
         for name, model in {"rank": "rank", "score": "score", "Classifier": "keras"}.items()
     }
     summary = tracer.stop()
@@ -85,7 +88,11 @@ def test_a_graphs_kernels_go_to_their_function_with_their_nodes(tensorflow, trac
     tensorflow.ask("together run score 40 4 16 + run score 40 4 16")
     summary = tracer.stop()
     (softmax,) = (each for each in summary.model("score")["operators"] if each["name"] == "Softmax")
-    assert (softmax["calls"], softmax["worker_calls"], calls_by_name(softmax["nodes"])) == (80, 80, {"scores": 80})
+    assert (softmax["calls"], softmax["worker_calls"], calls_by_name(softmax["nodes"])) == (
+        80,
+        80,
+        {"scores": 80},
+    )
     assert "operators_unassigned" not in summary.warning_codes
 
 

@@ -14,7 +14,7 @@ models = {}
 def load(name, how, path):
     tally = Counter()
     source = core.read_model(path) if how == "read" else path
-    models[name] = measure(tally, 0, core.compile_model, source, "CPU", {"INFERENCE_NUM_THREADS": 1})
+    models[name] = measure(tally, 0, core.compile_model, source, "CPU")
     return tally
 
 
@@ -26,7 +26,9 @@ def run(name, how, count, batch, width):
         request.start_async(data)
         request.wait()
 
-    return repeat(count, batch, submit_and_wait) if how == "async" else repeat(count, batch, request.infer, data)
+    return (
+        repeat(count, batch, submit_and_wait) if how == "async" else repeat(count, batch, request.infer, data)
+    )
 
 
 def run_queued(name, count, batch, width):

@@ -17,7 +17,8 @@ void load(Words& words, Tally& tally) {
   const char* tag = "serve";
   graph = TF_NewGraph();
   tally.measure(0, [&] {
-    session = TF_LoadSessionFromSavedModel(TF_NewSessionOptions(), nullptr, words.rest().c_str(), &tag, 1, graph, nullptr, status);
+    session = TF_LoadSessionFromSavedModel(TF_NewSessionOptions(), nullptr, words.rest().c_str(), &tag, 1,
+                                           graph, nullptr, status);
     return session != nullptr;
   });
 }

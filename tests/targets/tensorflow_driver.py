@@ -95,7 +95,9 @@ def load(path):
 def convert(path):
     """Writes a LiteRT model with a loop, which fails for an index past 7."""
     module = Looping()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([module.look_up.get_concrete_function()], module)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [module.look_up.get_concrete_function()], module
+    )
     Path(path).write_bytes(converter.convert())
 
 
@@ -109,7 +111,9 @@ def profile(name, count, batch, width, folder):
     for plane in space.planes:
         for event in (event for line in plane.lines for event in line.events):
             if plane.event_metadata[event.metadata_id].name == "EagerExecute":
-                stat = next(each for each in event.stats if plane.stat_metadata[each.metadata_id].name == "eager_op")
+                stat = next(
+                    each for each in event.stats if plane.stat_metadata[each.metadata_id].name == "eager_op"
+                )
                 operators[stat.str_value or plane.stat_metadata[stat.ref_value].name] += 1
     return {"operators": operators}
 

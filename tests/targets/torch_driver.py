@@ -133,7 +133,7 @@ def profile(name, count, batch, width):
 def load_language_model(path):
     from transformers import AutoModelForCausalLM
 
-    models["language"] = AutoModelForCausalLM.from_pretrained(path)
+    models["language"] = AutoModelForCausalLM.from_pretrained(path, use_kernels=False)
 
 
 def generate(batch, length, new_tokens):
@@ -143,4 +143,17 @@ def generate(batch, length, new_tokens):
     return {"calls": output.shape[1] - int(length)}
 
 
-serve(run, run_keywords, forward, call_scaler, start_endless, script, compile, cache_in, load, profile, load_language_model, generate)
+serve(
+    run,
+    run_keywords,
+    forward,
+    call_scaler,
+    start_endless,
+    script,
+    compile,
+    cache_in,
+    load,
+    profile,
+    load_language_model,
+    generate,
+)

@@ -86,7 +86,9 @@ Summary Analyzer::summarize(const Control& control) const {
     }
   });
   for (Row& row : table.rows(options_.by, options_.host)) {
-    auto& rows = row.model != nullptr ? summary.models : row.placement ? summary.other_operators : summary.functions;
+    auto& rows = row.model != nullptr ? summary.models
+                 : row.placement      ? summary.other_operators
+                                      : summary.functions;
     rows.push_back(std::move(row));
   }
   summary.warnings = caveats(summary, probed_);

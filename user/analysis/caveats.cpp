@@ -29,8 +29,10 @@ std::string explain(LossCause cause, std::uint64_t count) {
       return fmt::format("{} to processes or their libraries went unreported; some calls may be missing",
                          counted(count, "change"));
     case LossCause::Unidentified:
-      return fmt::format("{} in Python may have been to models, but the process or the class was gone before that "
-                         "could be told; they are missing from the figures", counted(count, "call"));
+      return fmt::format(
+          "{} in Python may have been to models, but the process or the class was gone before that "
+          "could be told; they are missing from the figures",
+          counted(count, "call"));
     case LossCause::SlowOutput:
       break;
   }
@@ -59,17 +61,27 @@ void warn_of_rows(const Summary& summary, Warning warning, Applies applies, std:
 }
 
 void warn_of_operators(const Summary& summary, std::vector<Warning>& warnings) {
-  warn_of_rows(summary,
-      {"operator_overhead", "each operator is probed, which adds microseconds to whatever is around it; latencies are higher than without --ops, and so are the self times of operators that call others"},
+  warn_of_rows(
+      summary,
+      {"operator_overhead",
+       "each operator is probed, which adds microseconds to whatever is around it; latencies are higher than "
+       "without --ops, and so are the self times of operators that call others"},
       [](const Row& row) { return !row.stats.operators.operators.empty(); }, warnings);
-  warn_of_rows(summary,
-      {"operators_unassigned", "some operators ran on worker threads while several models were at work, and are in no model's figures"},
+  warn_of_rows(
+      summary,
+      {"operators_unassigned",
+       "some operators ran on worker threads while several models were at work, and are in no model's "
+       "figures"},
       [](const Row& row) { return row.placement == Placement::Unassigned; }, warnings);
-  warn_of_rows(summary,
-      {"operator_lower_bound", "some operators ended by jumping to code that is not probed; their times are lower bounds"},
+  warn_of_rows(
+      summary,
+      {"operator_lower_bound",
+       "some operators ended by jumping to code that is not probed; their times are lower bounds"},
       [](const Row& row) {
-        return std::ranges::any_of(row.stats.operators.operators, [](const auto& each) { return each.second.times.lower_bounds > 0; });
-      }, warnings);
+        return std::ranges::any_of(row.stats.operators.operators,
+                                   [](const auto& each) { return each.second.times.lower_bounds > 0; });
+      },
+      warnings);
 }
 
 Warning nothing_captured(const std::set<std::string>& probed) {
@@ -88,7 +100,8 @@ Warning nothing_captured(const std::set<std::string>& probed) {
 
 std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>& probed) {
   std::vector<Warning> warnings;
-  if (summary.models.empty() && summary.functions.empty() && summary.other_operators.empty() && summary.lost.empty()) {
+  if (summary.models.empty() && summary.functions.empty() && summary.other_operators.empty() &&
+      summary.lost.empty()) {
     warnings.push_back(nothing_captured(probed));
   }
   for (const auto& [cause, count] : summary.lost) {
@@ -106,7 +119,10 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
        "some calls ended by jumping to code that is not probed; their times are lower bounds, "
        "in a row of their own"},
       [](const Row& row) { return row.timing == Timing::LowerBound; }, warnings);
-  warn_of_rows(summary, {"submit_only", "these times cover only the submission of asynchronous requests, and their failures are not seen"},
+  warn_of_rows(
+      summary,
+      {"submit_only",
+       "these times cover only the submission of asynchronous requests, and their failures are not seen"},
       [](const Row& row) { return row.timing == Timing::Submit; }, warnings);
   warn_of_operators(summary, warnings);
   warn_of_rows(

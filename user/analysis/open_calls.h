@@ -37,7 +37,7 @@ class OpenCalls {
  private:
   struct Open {
     Call call;
-    SpanId owner = 0;  // the innermost inference or load that it is, or is in, and that is not folded
+    SpanId owner = 0;      // the innermost inference or load that it is, or is in, and that is not folded
     SpanId operation = 0;  // the innermost operator around it, like `module`
     SpanId module = 0;
     std::int64_t inner_ns = 0;  // the time of the operators or modules directly inside it

@@ -58,7 +58,7 @@ struct Row {
   std::size_t process_count = 0;
   Labels labels;
   const ModelDefined* model = nullptr;  // null for the other two
-  std::optional<Placement> placement;  // set for operators
+  std::optional<Placement> placement;   // set for operators
   std::string name;
   Timing timing = Timing::Complete;
   Stats stats;

@@ -49,7 +49,8 @@ std::set<const Probe*> large_operator_sets(const std::vector<const FunctionPlan*
   std::map<const Probe*, std::size_t> counts;
   std::set<const Probe*> large;
   for (const FunctionPlan* each : functions) {
-    if (each->probe != nullptr && each->probe->serves_operators() && ++counts[each->probe] > kMaxPerfOperators) {
+    if (each->probe != nullptr && each->probe->serves_operators() &&
+        ++counts[each->probe] > kMaxPerfOperators) {
       large.insert(each->probe);
     }
   }
@@ -173,7 +174,8 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   SitesByFile chosen;
   std::set<SiteId> added;
   std::size_t left_out = 0;
-  const std::set<const Probe*> too_large = by_perf ? large_operator_sets(functions) : std::set<const Probe*>();
+  const std::set<const Probe*> too_large =
+      by_perf ? large_operator_sets(functions) : std::set<const Probe*>();
   for (const FunctionPlan* function : functions) {
     if (too_large.contains(function->probe)) {
       ++left_out;
@@ -198,7 +200,8 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   if (left_out > 0) {
     sink_.accept(Warning{
         "too_many_probes",
-        fmt::format("{} functions of process {} are not probed: {}; narrow --probe, leave out --ops or trace fewer processes",
+        fmt::format("{} functions of process {} are not probed: {}; narrow --probe, leave out --ops or trace "
+                    "fewer processes",
                     left_out, target.pid,
                     by_perf ? "without uprobe_multi links (Linux 6.10) more would take minutes to remove"
                             : "the table of probes is full")});

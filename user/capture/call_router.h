@@ -12,7 +12,8 @@ namespace infertrace {
 
 class CallRouter {
  public:
-  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, EventSink& sink, StalenessCheck is_stale)
+  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, EventSink& sink,
+             StalenessCheck is_stale)
       : sites_(sites),
         java_rules_(java_rules),
         python_(python),

@@ -32,8 +32,10 @@ NameId Definitions::bounded_name(const std::string& text) {
   if (names_.size() < kMaxNames || names_.contains(text)) {
     return name(text);
   }
-  sink_.accept(Warning{"too_many_names", fmt::format("operators, nodes and modules after the first {} distinct "
-                                                     "ones are counted together as (other)", kMaxNames)});
+  sink_.accept(
+      Warning{"too_many_names", fmt::format("operators, nodes and modules after the first {} distinct "
+                                            "ones are counted together as (other)",
+                                            kMaxNames)});
   return name("(other)");
 }
 
@@ -68,7 +70,8 @@ ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSou
                             model_name(path))});
   }
   const std::string name = key.name.empty() ? model_name(path) : key.name;
-  const ModelId id = define({0, runtime.name, name, path.empty() ? std::nullopt : std::optional(path), source});
+  const ModelId id =
+      define({0, runtime.name, name, path.empty() ? std::nullopt : std::optional(path), source});
   keys_.emplace(id, key);
   return models_[{&runtime, key}] = id;
 }

@@ -9,8 +9,10 @@
 namespace infertrace {
 
 Warning python_warning(const std::string& problem) {
-  return {"python_unsupported", "models that are called from Python in eager mode are not seen, because the "
-                                "interpreter cannot be read: " + problem};
+  return {"python_unsupported",
+          "models that are called from Python in eager mode are not seen, because the "
+          "interpreter cannot be read: " +
+              problem};
 }
 
 void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) {
@@ -24,7 +26,8 @@ void report_plan(const MappedFile& file, const FilePlan& plan, EventSink& sink) 
     sink.accept(Probing{fmt::format("{} of {}", counted(custom, "function"), name)});
   }
   for (const FunctionPlan& function : plan.functions) {
-    if (function.probe != nullptr && function.probe->reads.any_at_exit() && !function.exits.departures.empty()) {
+    if (function.probe != nullptr && function.probe->reads.any_at_exit() &&
+        !function.exits.departures.empty()) {
       sink.accept(
           Warning{"exit_unreadable", fmt::format("{} in {} can end by jumping to code that is not probed; "
                                                  "its result and the handle it returns are then unknown",

@@ -6,7 +6,7 @@ namespace infertrace {
 namespace {
 
 static_assert(static_cast<int>(Field::Handle) == IT_HANDLE && static_cast<int>(Field::Rank) == IT_RANK &&
- static_cast<int>(Field::InputsEnd) == IT_INPUTS_END);
+              static_cast<int>(Field::InputsEnd) == IT_INPUTS_END);
 static_assert(static_cast<int>(Shape::TensorImpl) == IT_SHAPE_TENSOR_IMPL);
 static_assert(Expression::kMaxLoads == IT_MAX_LOADS);
 
@@ -186,7 +186,8 @@ std::uint16_t SiteTable::read_set_for(const Reads& reads) {
   }
   const auto [entry, is_new] = read_sets_.try_emplace(&reads, read_sets_.size() + 1);
   if (is_new) {
-    it_read_set set{.shape = static_cast<__u16>(reads.shape), .keeps_zero = static_cast<__u16>(reads.keeps_zero)};
+    it_read_set set{.shape = static_cast<__u16>(reads.shape),
+                    .keeps_zero = static_cast<__u16>(reads.keeps_zero)};
     for (const auto& [field, capture] : reads.captures) {
       set.reads[static_cast<std::size_t>(field)] = encode_read(capture);
     }

@@ -130,7 +130,7 @@ bool UprobeSource::is_stale(pid_t pid, Handle handle) {
     const Probe* probe = is_entry ? sites_.function_at(record.header.site).probe : nullptr;
     return record.header.kind == IT_RECORD_EXEC ||
            (probe != nullptr && probe->role == Role::Release &&
- (handle.address == 0 || record.field(IT_HANDLE) == handle.address));
+            (handle.address == 0 || record.field(IT_HANDLE) == handle.address));
   });
 }
 

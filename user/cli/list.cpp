@@ -81,13 +81,14 @@ std::string as_text(const SurveyedFile& surveyed) {
   std::map<const Probe*, std::size_t> operators;
   for (const Listed& each : listed_functions(plan)) {
     if (each.role != role_name(Role::Operator) || ++operators[each.function->probe] <= kOperatorsListed) {
-      add_line(each.role, fmt::format("{}: at {:#x}, {}; found by {}", each.name, each.function->start.address,
-                                      describe_exits(each), each.found_by));
+      add_line(each.role, fmt::format("{}: at {:#x}, {}; found by {}", each.name,
+                                      each.function->start.address, describe_exits(each), each.found_by));
     }
   }
   for (const auto& [probe, count] : operators) {
     if (count > kOperatorsListed) {
-      add_line("operator", fmt::format("and {} more of {}, which -f json lists", count - kOperatorsListed, probe->name));
+      add_line("operator",
+               fmt::format("and {} more of {}, which -f json lists", count - kOperatorsListed, probe->name));
     }
   }
   for (const SkippedFunction& each : skipped_functions(plan)) {

@@ -37,7 +37,8 @@ std::string_view name_of(GapReason reason) {
 }
 
 std::string_view name_of(LossCause cause) {
-  return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output", "unidentified");
+  return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output",
+              "unidentified");
 }
 
 }  // namespace infertrace

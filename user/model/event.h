@@ -29,7 +29,14 @@ enum class ModelSource : std::uint8_t { Load, Memory, Mapping, CommandLine, Plac
 // while none was.
 enum class Placement : std::uint8_t { Caller, Worker, Unassigned, Outside };
 enum class GapReason : std::uint8_t { Fork, NewCode, JavaAgent };
-enum class LossCause : std::uint8_t { RingFull, Unfinished, TooManyOpenCalls, ProcessEvents, SlowOutput, Unidentified };
+enum class LossCause : std::uint8_t {
+  RingFull,
+  Unfinished,
+  TooManyOpenCalls,
+  ProcessEvents,
+  SlowOutput,
+  Unidentified
+};
 
 struct ProcessDefined {
   ProcessId id = 0;

@@ -32,14 +32,19 @@ Json callers(const Stats& stats) {
 }
 
 Json operator_times(const OperatorTimes& times) {
-  return {{"name", *times.name}, {"calls", times.calls}, {"total_ns", times.total_ns}, {"self_ns", times.self_ns}};
+  return {{"name", *times.name},
+          {"calls", times.calls},
+          {"total_ns", times.total_ns},
+          {"self_ns", times.self_ns}};
 }
 
 Json operators(const OperatorTable& table) {
   Json list = Json::array();
   for (const OperatorStats* each : table.top_operators()) {
     Json& out = list.emplace_back(operator_times(each->times));
-    out.update({{"worker_calls", each->times.worker_calls}, {"lower_bounds", each->times.lower_bounds}, {"nodes", Json::array()}});
+    out.update({{"worker_calls", each->times.worker_calls},
+                {"lower_bounds", each->times.lower_bounds},
+                {"nodes", Json::array()}});
     std::ranges::transform(each->top_nodes(), std::back_inserter(out["nodes"]), operator_times);
   }
   return list;
@@ -82,14 +87,17 @@ Json model_row(const Row& row, const Summary& summary) {
   }
   out["operators"] = operators(stats.operators);
   if (!stats.operators.modules.empty()) {
-    std::ranges::transform(stats.operators.module_tree(), std::back_inserter(out["modules"] = Json::array()), operator_times);
+    std::ranges::transform(stats.operators.module_tree(), std::back_inserter(out["modules"] = Json::array()),
+                           operator_times);
   }
   return out;
 }
 
 Json operator_row(const Row& row) {
   Json out = row_identity(row);
-  out.update({{"runtime", row.name}, {"placement", name_of(row.placement.value_or(Placement::Outside))}, {"operators", operators(row.stats.operators)}});
+  out.update({{"runtime", row.name},
+              {"placement", name_of(row.placement.value_or(Placement::Outside))},
+              {"operators", operators(row.stats.operators)}});
   return out;
 }
 
@@ -157,7 +165,8 @@ class JsonFormat final : public Format {
                 {"input_shape", or_null(begin.input_shape)},
                 {"outcome", name_of(call.outcome)}};
     if (call.is_detail()) {
-      out.update({{"node", or_null(call.node)}, {"self_ns", call.self_ns}, {"placement", name_of(begin.placement)}});
+      out.update(
+          {{"node", or_null(call.node)}, {"self_ns", call.self_ns}, {"placement", name_of(begin.placement)}});
     }
     if (call.engine_ns) {
       out["engine_ns"] = *call.engine_ns;
@@ -189,7 +198,7 @@ class JsonFormat final : public Format {
                                  {"observed_ns", summary.elapsed_ns},
                                  {"models", models},
                                  {"functions", functions},
-{"other_operators", other_operators},
+                                 {"other_operators", other_operators},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
                                  {"warnings", warnings}});

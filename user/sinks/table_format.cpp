@@ -93,7 +93,8 @@ class TableFormat final : public Format {
                     static_cast<double>(call.begin.time_ns - start_ns_) / kSecond, call.process->pid,
                     call.begin.tid, name_of(call.begin.kind),
                     (call.timing == Timing::LowerBound ? ">" : "") + format_duration(call.duration_ns),
-                    name_of(call.outcome), printable(call.model != nullptr && !call.is_detail() ? call.model->name : *call.name));
+                    name_of(call.outcome),
+                    printable(call.model != nullptr && !call.is_detail() ? call.model->name : *call.name));
     if (call.node != nullptr) {
       line += " at " + printable(*call.node);
     }

@@ -23,7 +23,8 @@ struct Line {
 GridRow cells(const Line& line, std::int64_t whole_ns) {
   const OperatorTimes& times = line.times;
   const std::string bound = times.lower_bounds > 0 ? ">" : "";
-  const double share = whole_ns > 0 ? 100.0 * static_cast<double>(times.self_ns) / static_cast<double>(whole_ns) : 0;
+  const double share =
+      whole_ns > 0 ? 100.0 * static_cast<double>(times.self_ns) / static_cast<double>(whole_ns) : 0;
   return {{"  " + shorten(printable(line.name), kNameWidth)},
           {std::to_string(times.calls)},
           {bound + format_duration(times.total_ns / static_cast<std::int64_t>(times.calls))},
@@ -32,7 +33,8 @@ GridRow cells(const Line& line, std::int64_t whole_ns) {
           {fmt::format("{:.1f}", share)}};
 }
 
-std::string grid(const char* title, const std::vector<Line>& lines, std::size_t shown, std::int64_t whole_ns, Canvas canvas) {
+std::string grid(const char* title, const std::vector<Line>& lines, std::size_t shown, std::int64_t whole_ns,
+                 Canvas canvas) {
   if (lines.empty()) {
     return "";
   }

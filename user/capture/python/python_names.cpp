@@ -19,7 +19,8 @@ PythonModel read_model(const PythonObjects& objects, std::uint64_t object, const
       model = {.key = {.name = *name}, .object = object, .named_by_class = false};
       break;
     }
-    if (const auto class_name = objects.type_name(objects.type_of(found)); class_name && class_name != "NoneType") {
+    if (const auto class_name = objects.type_name(objects.type_of(found));
+        class_name && class_name != "NoneType") {
       model = {.key = {.name = *class_name}, .object = found};
       break;
     }
@@ -84,7 +85,8 @@ std::optional<PythonType> PythonNames::classify(const PythonObjects& objects, st
     const std::string base_name = objects.type_name(base).value_or("");
     for (const Runtime& runtime : catalog_) {
       for (const PythonClass& rule : runtime.python.classes) {
-        if (rule.bare_name() == base_name && rule.name == objects.module_of(base).value_or("") + '.' + base_name) {
+        if (rule.bare_name() == base_name &&
+            rule.name == objects.module_of(base).value_or("") + '.' + base_name) {
           return rule.ignored ? PythonType{*name} : PythonType{*name, &runtime, &rule};
         }
       }

@@ -19,7 +19,15 @@ constexpr std::uint64_t kTypeDictOffset = 288;
 constexpr std::uint64_t kTypeBases = 344;
 constexpr std::uint64_t kCodeQualifiedName = 128;
 
-enum TypeFlag : std::uint8_t { InlineValues = 2, ManagedDict = 4, IsList = 25, IsTuple = 26, IsText = 28, IsDict = 29, IsType = 31 };
+enum TypeFlag : std::uint8_t {
+  InlineValues = 2,
+  ManagedDict = 4,
+  IsList = 25,
+  IsTuple = 26,
+  IsText = 28,
+  IsDict = 29,
+  IsType = 31
+};
 
 constexpr std::size_t kLongestName = 256;
 constexpr std::uint64_t kMaxBases = 64;
@@ -65,7 +73,8 @@ std::optional<std::string> PythonObjects::text(Object object) const {
   const std::vector<std::uint64_t> header = read_words(pid_, object, 5);
   constexpr std::uint64_t kCompact = 1U << 5;
   constexpr std::uint64_t kAscii = 1U << 6;
-  if (header.size() != 5 || !has_flag(header[1], IsText) || header[2] > PATH_MAX || (header[4] & kCompact) == 0) {
+  if (header.size() != 5 || !has_flag(header[1], IsText) || header[2] > PATH_MAX ||
+      (header[4] & kCompact) == 0) {
     return std::nullopt;
   }
   const std::size_t width = (header[4] >> 2) & 7;
@@ -131,7 +140,8 @@ PythonObjects::Object PythonObjects::dict_item(Object dict, std::string_view key
 }
 
 // An entry ends with its key and its value, unless the values have an array of their own.
-PythonObjects::Object PythonObjects::look_up(std::uint64_t keys, std::uint64_t values, std::string_view key) const {
+PythonObjects::Object PythonObjects::look_up(std::uint64_t keys, std::uint64_t values,
+                                             std::string_view key) const {
   const std::vector<std::uint64_t> header = read_words(pid_, keys, 4);
   if (header.size() != 4) {
     return 0;

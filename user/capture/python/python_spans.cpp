@@ -55,7 +55,8 @@ PythonSpans::Callers PythonSpans::examine(const Record& entry, const Runtime& ru
       continue;
     }
     callers.builds_graph |= is_listed(runtime.python.not_within, *function);
-    const PythonType* self = frame.self_type != 0 && is_method(*function) ? names_.type(frame.self_type) : nullptr;
+    const PythonType* self =
+        frame.self_type != 0 && is_method(*function) ? names_.type(frame.self_type) : nullptr;
     if (self == nullptr || self->runtime != &runtime) {
       continue;
     }
@@ -129,9 +130,12 @@ void PythonSpans::warn_of_unseen_outer(const PythonType& outer, std::int64_t tim
   constexpr std::int64_t kPatienceNs = 2 * kSecond;
   first_unseen_outer_ns_ = first_unseen_outer_ns_.value_or(time_ns);
   if (time_ns - *first_unseen_outer_ns_ > kPatienceNs) {
-    scope_.sink().accept(Warning{"inside_earlier_call",
-        fmt::format("a call of {} whose start was not seen is still running, and the models that it calls are not "
-                    "counted", outer.name)});
+    scope_.sink().accept(Warning{
+        "inside_earlier_call",
+        fmt::format(
+            "a call of {} whose start was not seen is still running, and the models that it calls are not "
+            "counted",
+            outer.name)});
   }
 }
 
@@ -140,16 +144,19 @@ void PythonSpans::warn_if_merged(ModelId id, const PythonModel& model) {
   if (object != 0 && object != model.object) {
     object = 0;
     scope_.sink().accept(
-        Warning{"models_merged", fmt::format("{}: several objects have this name, and share its row", model.key.name)});
+        Warning{"models_merged",
+                fmt::format("{}: several objects have this name, and share its row", model.key.name)});
   }
 }
 
 void PythonSpans::warn_of_layer(ModelId id, const Callers& callers) {
   if (layers_.insert(id).second) {
-    scope_.sink().accept(Warning{"layers_as_models",
-        fmt::format("{} is a layer and not a model: {} calls it, and was itself reached without a call of {}, as "
-                    "in model.forward(x). Only model(x) shows the whole",
-                    scope_.definitions().key_of(id).name, *callers.bypassing_method, callers.bypassed->name)});
+    scope_.sink().accept(Warning{
+        "layers_as_models",
+        fmt::format(
+            "{} is a layer and not a model: {} calls it, and was itself reached without a call of {}, as "
+            "in model.forward(x). Only model(x) shows the whole",
+            scope_.definitions().key_of(id).name, *callers.bypassing_method, callers.bypassed->name)});
   }
 }
 

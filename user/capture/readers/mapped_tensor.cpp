@@ -7,7 +7,10 @@ namespace {
 
 constexpr std::size_t kSearchedWords = 32;
 constexpr std::uint64_t kMaxTensors = 1U << 20;
-constexpr std::uint64_t kNameOffset = 56;  // within struct TfLiteTensor
+constexpr std::uint64_t kSearchedTensors = 64;
+// Of struct TfLiteTensor.
+constexpr std::uint64_t kTensorBytes = 112;
+constexpr std::uint64_t kNameOffset = 56;
 
 }  // namespace
 
@@ -23,11 +26,16 @@ std::optional<std::string> read_mapped_tensor(pid_t pid, std::uint64_t object) {
     if (words[at] == 0 || words[at] > kMaxTensors || function == mappings.end() || !function->executable) {
       continue;
     }
-    // A model from a buffer has its names on the heap, and a tensor without one gets a literal.
-    const auto file = mapping_at(read_word(pid, words[at + 2] + kNameOffset));
-    const bool is_model = file != mappings.end() && file->path.starts_with('/') && file->path != function->path &&
-                          !file->path.starts_with("/dev/zero") && identify_file(mapping_open_path(pid, *file));
-    return is_model ? std::optional(file->path) : std::nullopt;
+    // A model from a buffer has its names on the heap, as a renamed input has. A nameless tensor gets a
+    // literal.
+    for (std::uint64_t tensor = 0; tensor < std::min(words[at], kSearchedTensors); ++tensor) {
+      const auto file = mapping_at(read_word(pid, words[at + 2] + (tensor * kTensorBytes) + kNameOffset));
+      if (file != mappings.end() && file->path.starts_with('/') && file->path != function->path &&
+          !file->path.starts_with("/dev/zero") && identify_file(mapping_open_path(pid, *file))) {
+        return file->path;
+      }
+    }
+    break;
   }
   return std::nullopt;
 }

@@ -16,7 +16,7 @@ std::optional<std::string> read_first_string(pid_t pid, std::uint64_t object);
 // The mapped file that holds the data of the first ggml tensor which the object points to.
 std::optional<std::string> read_ggml_mapping(pid_t pid, std::uint64_t object);
 
-// The mapped file that holds the name of the first TfLiteTensor which the object points to.
+// The mapped file that holds the names of the TfLiteTensors which the object points to.
 std::optional<std::string> read_mapped_tensor(pid_t pid, std::uint64_t object);
 
 // The .gguf file on the command line, if there is exactly one.

@@ -8,7 +8,8 @@ namespace infertrace {
 // a lone pointer, with the length, the capacity and a count of owners in front of the text.
 std::optional<StdString> read_std_string(pid_t pid, std::uint64_t address) {
   const std::vector<std::uint64_t> words = read_words(pid, address, 2);
-  auto text = words.size() == 2 && could_be_pointer(words[0]) ? read_text(pid, words[0], PATH_MAX) : std::nullopt;
+  auto text =
+      words.size() == 2 && could_be_pointer(words[0]) ? read_text(pid, words[0], PATH_MAX) : std::nullopt;
   if (!text) {
     return std::nullopt;
   }

@@ -50,7 +50,8 @@ ModelId InferenceSpans::model_of(const Frame& frame, const Record& entry) {
              : scope_.definitions().model(*handle.runtime, {.name = name}, ModelSource::Object);
 }
 
-void InferenceSpans::begin(Frame& frame, const Record& entry, const Runtime& runtime, const std::string& name) {
+void InferenceSpans::begin(Frame& frame, const Record& entry, const Runtime& runtime,
+                           const std::string& name) {
   SpanBegin span = make_begin(scope_, frame, SpanKind::Inference, scope_.definitions().name(name));
   span.input_shape = read_shape(entry);
   const auto items = entry.field(IT_ITEMS);

@@ -8,8 +8,9 @@ void LoadSpans::begin_load(Frame& frame, const Record& entry) {
   }
   const Handle handle{frame.function->runtime, frame.handle};
   const Probe& probe = *frame.function->probe;
-  frame.model = entry.text.empty() ? scope_.models().find({handle.runtime, frame.owner})
-                                   : scope_.models().from_load(*handle.runtime, entry.text, entry.directory_inode);
+  frame.model = entry.text.empty()
+                    ? scope_.models().find({handle.runtime, frame.owner})
+                    : scope_.models().from_load(*handle.runtime, entry.text, entry.directory_inode);
   if (probe.stage == Stage::Last) {
     if (const auto staged = staged_.extract(handle)) {
       frame.span = staged.mapped().span;
@@ -64,7 +65,8 @@ ModelId LoadSpans::name_loaded(const Frame& frame, Handle handle, ModelId model,
   ModelKey key = scope_.definitions().key_of(model);
   key.name = end.values != nullptr ? scope_.name_in(*end.values, probe) : "";
   if (!key.name.empty()) {
-    return scope_.definitions().model(*handle.runtime, key, model != 0 ? ModelSource::Load : ModelSource::Object);
+    return scope_.definitions().model(*handle.runtime, key,
+                                      model != 0 ? ModelSource::Load : ModelSource::Object);
   }
   const bool may_look = model == 0 && probe.stage == Stage::Whole && handle.address != 0;
   return may_look ? scope_.models().read_from_target(handle) : model;

@@ -13,7 +13,8 @@ constexpr std::size_t kMaxTables = 4096;
 
 void OperatorSpans::opened(Frame& frame, const Record& entry) {
   const FunctionPlan& function = *frame.function;
-  if (entry.field(IT_KEEP) == 0 || (function.probe->outermost && frame.within.operation == function.runtime)) {
+  if (entry.field(IT_KEEP) == 0 ||
+      (function.probe->outermost && frame.within.operation == function.runtime)) {
     return;
   }
   const Named named = name_of(frame, entry);
@@ -81,7 +82,8 @@ OperatorSpans::Named OperatorSpans::from_table(const Frame& frame) {
   if (is_new) {
     const pid_t thread = live_thread(scope_.pid()).value_or(scope_.pid());
     const std::vector<OrtKernel> kernels = read_ort_kernels(thread, handle.address, frame.token);
-    for (const OrtKernel& each : scope_.models().is_stale({handle.runtime, 0}) ? std::vector<OrtKernel>() : kernels) {
+    for (const OrtKernel& each :
+         scope_.models().is_stale({handle.runtime, 0}) ? std::vector<OrtKernel>() : kernels) {
       table->second[each.index] = {scope_.definitions().bounded_name(each.type),
                                    each.node.empty() ? 0 : scope_.definitions().bounded_name(each.node)};
     }
@@ -91,8 +93,9 @@ OperatorSpans::Named OperatorSpans::from_table(const Frame& frame) {
 }
 
 OperatorSpans::Named OperatorSpans::unknown() {
-  scope_.sink().accept(Warning{"operator_unnamed",
-                               "the names of some operators could not be read, and they are counted as (unknown)"});
+  scope_.sink().accept(
+      Warning{"operator_unnamed",
+              "the names of some operators could not be read, and they are counted as (unknown)"});
   return {scope_.definitions().name("(unknown)")};
 }
 

@@ -11,7 +11,8 @@ namespace infertrace {
 
 class OperatorSpans {
  public:
-  OperatorSpans(ProcessScope& scope, const InferenceSpans& inferences) : scope_(scope), inferences_(inferences) {}
+  OperatorSpans(ProcessScope& scope, const InferenceSpans& inferences)
+      : scope_(scope), inferences_(inferences) {}
 
   void opened(Frame& frame, const Record& entry);
   void closed(const Frame& frame, const FrameEnd& end);

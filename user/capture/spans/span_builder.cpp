@@ -6,8 +6,8 @@ void SpanBuilder::opened(Frame& frame, const Frame* parent, const Record& entry)
   const FunctionPlan& function = *frame.function;
   frame.enclosing_span = parent != nullptr ? parent->innermost_span() : scope_.java_span_on(frame.entry.tid);
   frame.within = parent != nullptr ? parent->within : Surroundings{};
-  frame.stack =
-      parent != nullptr && parent->lends_stack && function.probe != nullptr ? parent->stack : stacks_.name(entry);
+  frame.stack = parent != nullptr && parent->lends_stack && function.probe != nullptr ? parent->stack
+                                                                                      : stacks_.name(entry);
   frame.handle = entry.field(IT_HANDLE).value_or(0);
   frame.owner = entry.field(IT_OWNER).value_or(0);
   frame.token = entry.field(IT_TOKEN).value_or(0);
