@@ -95,7 +95,7 @@ enum it_action {
   IT_NAMES_MODEL = 1 << 9,   // a load, link or release, on which later calls depend
   IT_STACK = 1 << 10,        // with IT_ENTER: report the callers
   IT_JAVA = 1 << 11,         // the JVM agent's marker
-  IT_PYTHON = 1 << 12,       // with IT_ENTER: CPython calls an object whose class has a __call__
+  IT_PYTHON = 1 << 12,       // with IT_ENTER: CPython calls an object, or a method of one
   IT_UNFILTERED = 1 << 13,   // with IT_ENTER: report every call, whatever the catalog would leave out
   IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
   IT_DETAIL = 1 << 15,       // serves the operators. With IT_PYTHON: report submodules too
@@ -123,16 +123,17 @@ struct it_site {
   __s32 stack_correction;  // added to the stack pointer to give the one at the function's entry
   __s32 loader_state;      // where r_debug.r_state is, relative to the site; 0 if unknown
   struct it_jump jump;
-  __u32 python_minor;  // 11 for CPython 3.11
+  __u16 python_minor;   // 11 for CPython 3.11
+  __u16 python_method;  // the site is method_vectorcall, and not slot_tp_call
 };
 
-// The key of the map of the Python types that the catalog names.
+// The key of the map of the Python types and methods that the catalog names.
 struct it_type_name {
   char text[IT_MAX_TYPE_NAME];
 };
 
 // Its value. The low 16 bits are the read set that gives an input's shape.
-enum it_type_use { IT_TYPE_MODEL = 1 << 16, IT_TYPE_SYMBOLIC = 1 << 17 };
+enum it_type_use { IT_TYPE_MODEL = 1 << 16, IT_TYPE_SYMBOLIC = 1 << 17, IT_MODEL_METHOD = 1 << 18 };
 
 // The key of the map of what has been seen in a target: a handle, or a Python type with its name's address.
 struct it_object {

@@ -1,5 +1,6 @@
-// Picks the calls of models out of all that pass CPython's slot_tp_call(self, args, kwargs). The record's
-// handle is the object, its owner the type, and its token the address of the type's name.
+// Picks the calls of models out of all that pass CPython's slot_tp_call(self, args, kwargs) or
+// method_vectorcall(method, args, count, keywords). The record's handle is the object, its owner the type, and
+// its token the address of the type's name.
 //
 // A type's bare name only makes it a candidate. User space has the last word, and also does the nesting
 // again: what is left out here is only spared the cost.
@@ -54,21 +55,25 @@ __noinline int is_submodule(const struct it_header* header, __u32 verdict) {
   return 0;
 }
 
-// Looks into nested containers, as deep as a list of tuples of tensors.
-static __always_inline __u64 input_at(const struct origins* origins, __u32 index, __u32 minor) {
-  const __u64 positional = word_at(origins->values[1] + OB_SIZE);
-  const __u64 argument = index < positional ? tuple_item(origins->values[1], index, minor)
-                                            : dict_value(origins->values[2], index - positional);
-  return argument ? first_item(first_item(argument, minor), minor) : 0;
+static __always_inline __u64 argument_at(const __u64* registers, __u32 index, const struct it_site* site) {
+  if (site->python_method) {
+    const __u64 count = (__u32)registers[2] + word_at(registers[3] + OB_SIZE);
+    return index < count ? word_at(registers[1] + (index * sizeof(__u64))) : 0;
+  }
+  const __u64 positional = word_at(registers[1] + OB_SIZE);
+  return index < positional ? tuple_item(registers[1], index, site->python_minor)
+                            : dict_value(registers[2], index - positional);
 }
 
-// A call with a symbolic input builds a graph, and is not kept.
-__noinline int read_inputs(struct origins* origins, __u32 minor, struct it_values* out) {
-  for (__u32 index = 0; origins && out && index < IT_MAX_INPUTS; index++) {
-    origins->values[0] = input_at(origins, index, minor);
-    if (!origins->values[0]) {
+// Looks into containers, as deep as a list of tuples of tensors. A call with a symbolic input builds a graph,
+// and is not kept.
+__noinline int read_inputs(struct origins* origins, const struct it_site* site, struct it_values* out) {
+  for (__u32 index = 0; origins && site && out && index < IT_MAX_INPUTS; index++) {
+    const __u64 argument = argument_at(origins->values, index, site);
+    if (!argument) {
       break;
     }
+    origins->values[0] = first_item(first_item(argument, site->python_minor), site->python_minor);
     const __u32 use = use_of_type(type_of(origins->values[0]));
     const __u32 read_set = use & 0xffff;
     const struct it_read_set* set = read_set ? bpf_map_lookup_elem(&read_sets, &read_set) : NULL;
@@ -101,7 +106,9 @@ __noinline int output_with_frames(const struct call_record* record, __u64 frame,
 static __always_inline bool output_python(struct saved_registers* regs, const struct it_site* site,
                                           struct call_record* record, struct origins* origins) {
   const __u64* fields = record->values.fields;
-  const int verdict = may_be_model(fields[IT_OWNER], site->python_minor)
+  const bool calls_object =
+      !site->python_method || (use_of_method(origins->values[0], site->python_minor) & IT_MODEL_METHOD);
+  const int verdict = calls_object && may_be_model(fields[IT_OWNER], site->python_minor)
                           ? verdict_on(record->header.pid, fields[IT_OWNER], fields[IT_TOKEN])
                           : IT_NO_MODEL;
   if (verdict >= IT_FIRST_RUNTIME && is_submodule(&record->header, verdict)) {
@@ -112,7 +119,7 @@ static __always_inline bool output_python(struct saved_registers* regs, const st
     return (site->actions & IT_UNFILTERED) && output(record, false, IT_ENTER, 0);
   }
   record->header.flags = verdict < IT_FIRST_RUNTIME ? IT_NEW_TYPE : 0;
-  read_inputs(origins, site->python_minor, &record->values);
+  read_inputs(origins, site, &record->values);
   const __u64 frame = find_frame(regs, site->python_minor);
   return output_with_frames(record, frame, site->python_minor,
                             verdict < 0 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

@@ -46,9 +46,8 @@ __noinline __u64 first_item(__u64 object, __u32 minor) {
   return flags & IS_LIST ? word_at(word_at(object + 24)) : tuple_item(object, 0, minor);
 }
 
-// The it_type_use of a type's name.
-__noinline __u32 use_of_type(__u64 type) {
-  const __u64 address = word_at(type + TP_NAME);
+// The it_type_use of a name.
+__noinline __u32 use_of_name(__u64 address) {
   struct it_type_name name = {};
   if (bpf_probe_read_user_str(name.text, sizeof(name.text), (const void*)address) <= 0) {
     // A forked child has none of its libraries' pages at first.
@@ -57,6 +56,15 @@ __noinline __u32 use_of_type(__u64 type) {
   }
   const __u32* use = bpf_map_lookup_elem(&type_names, &name);
   return use ? *use : 0;
+}
+
+static __always_inline __u32 use_of_type(__u64 type) {
+  return use_of_name(word_at(type + TP_NAME));
+}
+
+// A method leads to its function, that to its code, and that to its qualified name.
+__noinline __u32 use_of_method(__u64 method, __u32 minor) {
+  return use_of_name(word_at(word_at(word_at(method + 16) + 48) + 128) + (minor == 11 ? 48 : 40));
 }
 
 static __always_inline __u64 code_of_frame(__u64 frame, __u32 minor) {

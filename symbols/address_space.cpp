@@ -25,13 +25,14 @@ const std::vector<Definition>& AddressSpace::exports(std::string_view name) {
   if (!is_new) {
     return entry->second;
   }
+  const std::uint32_t digest = digest_of(name);
   for (const MappedFile& file : files_) {
     const auto opened = binary(file);
     if (!opened) {
       continue;
     }
     for (const Symbol& symbol : (*opened)->elf().symbols()) {
-      if (symbol.exported && symbol.name == name) {
+      if (symbol.exported && symbol.is_named(name, digest)) {
         entry->second.push_back({*opened, &symbol});
       }
     }

@@ -71,7 +71,21 @@ Result<AddressRange> Binary::function_of(const Symbol& symbol) {
   return *range;
 }
 
+// A function is looked at several times in a row, and small helpers again and again.
 Result<std::vector<Instruction>> Binary::decode(AddressRange range) {
+  constexpr std::uint64_t kMaxKeptBytes = 128U << 10;
+  if (const auto known = decoded_.find(range); known != decoded_.end()) {
+    return known->second;
+  }
+  if (decoded_bytes_ > kMaxKeptBytes) {
+    decoded_.clear();
+    decoded_bytes_ = 0;
+  }
+  decoded_bytes_ += range.size();
+  return decoded_.emplace(range, decode_afresh(range)).first->second;
+}
+
+Result<std::vector<Instruction>> Binary::decode_afresh(AddressRange range) const {
   if (range.size() == 0 || range.size() > kMaxFunctionBytes || !elf_.code_offset(range)) {
     return fail(fmt::format("the bounds of the code at {:#x} are implausible", range.start));
   }

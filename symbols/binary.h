@@ -41,12 +41,16 @@ class Binary {
   std::optional<std::string_view> stub_target(std::uint64_t address);
 
  private:
+  Result<std::vector<Instruction>> decode_afresh(AddressRange range) const;
+
   FileId id_;
   ElfFile elf_;
   const Isa& isa_;
   std::optional<FrameTable> frames_;
   std::optional<Relocations> relocations_;
   std::optional<std::map<std::uint64_t, std::uint64_t>> symbol_ends_;
+  std::map<AddressRange, Result<std::vector<Instruction>>> decoded_;
+  std::uint64_t decoded_bytes_ = 0;
 };
 
 }  // namespace infertrace

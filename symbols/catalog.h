@@ -133,11 +133,12 @@ struct PythonInput {
   Reads reads;
 };
 
-// The last three hold the qualified names of functions that may be among a call's callers.
+// The last four hold the qualified names of functions that may be among a call's callers.
 struct PythonRules {
   std::vector<PythonClass> classes;
   std::vector<PythonInput> inputs;
   std::vector<std::string> inside;
+  std::vector<std::string> direct_callers;
   std::vector<std::string> not_within;
   std::vector<std::string> named_within;
 };

@@ -39,7 +39,7 @@ Result<PythonInput> parse_input(const toml::node& node) {
 }  // namespace
 
 Result<PythonRules> parse_python_rules(const toml::node& node) {
-  const auto reader = TRY(TomlReader::open(node, {"class", "input", "inside", "not_within", "named_within"}));
+  const auto reader = TRY(TomlReader::open(node, {"class", "input", "inside", "direct_callers", "not_within", "named_within"}));
   PythonRules rules;
   for (const toml::node& each : *TRY(reader.list("class"))) {
     rules.classes.push_back(TRY(parse_class(each)));
@@ -50,6 +50,10 @@ Result<PythonRules> parse_python_rules(const toml::node& node) {
     }
   }
   rules.inside = TRY(reader.any_texts("inside"));
+  for (const std::string& method : rules.inside) {
+    TRY(check_length(reader, "inside", method));
+  }
+  rules.direct_callers = TRY(reader.any_texts("direct_callers"));
   rules.not_within = TRY(reader.any_texts("not_within"));
   rules.named_within = TRY(reader.any_texts("named_within"));
   return rules;

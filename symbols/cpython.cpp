@@ -72,4 +72,23 @@ Result<CallSlot> find_call_slot(Binary& binary) {
   return CallSlot{*functions.begin(), minor};
 }
 
+// It is the one function whose address PyMethod_New takes.
+Result<AddressRange> find_method_call(Binary& binary) {
+  const Symbol* maker = binary.elf().find_symbol("PyMethod_New");
+  if (maker == nullptr) {
+    return fail("no symbol PyMethod_New");
+  }
+  std::set<AddressRange> functions;
+  for (const Instruction& each : TRY(binary.decode(TRY(binary.function_of(*maker))))) {
+    const std::uint64_t address = each.reference.value_or(each.constant.value_or(0));
+    if (const auto range = binary.range_at(address); range && range->start == address) {
+      functions.insert(*range);
+    }
+  }
+  if (functions.size() != 1) {
+    return fail(fmt::format("PyMethod_New leads to {} functions", functions.size()));
+  }
+  return *functions.begin();
+}
+
 }  // namespace infertrace

@@ -1,4 +1,4 @@
-// Finds, in a CPython that may be stripped, the function through which objects with a __call__ are called.
+// Finds, in a CPython that may be stripped, the functions through which models are called.
 #pragma once
 
 #include "symbols/binary.h"
@@ -14,5 +14,8 @@ bool is_cpython(const ElfFile& elf);
 
 // Fails for a build whose objects infertrace cannot read.
 Result<CallSlot> find_call_slot(Binary& binary);
+
+// method_vectorcall, which runs a bound method that is called with *args or from C.
+Result<AddressRange> find_method_call(Binary& binary);
 
 }  // namespace infertrace

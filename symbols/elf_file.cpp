@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 
 namespace infertrace {
@@ -31,6 +32,11 @@ std::optional<SymbolKind> kind_of(const Elf64_Sym& symbol) {
 }
 
 }  // namespace
+
+std::uint32_t digest_of(std::string_view name) {
+  constexpr std::size_t kSampled = 16;
+  return std::hash<std::string_view>()(name.substr(name.size() / 2, kSampled)) + name.size();
+}
 
 void ElfFile::Closer::operator()(Elf* elf) const {
   elf_end(elf);
@@ -136,16 +142,16 @@ bool ElfFile::load_symbols(const Section& table) {
       continue;
     }
     if (const char* text = elf_strptr(handle(), table.linked_index, raw.st_name)) {
-      const std::string_view name = text;
-      symbols_.push_back(
-          {name.substr(0, name.find('@')), raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM});
+      const std::string_view name(text, ::strchrnul(text, '@'));
+      symbols_.push_back({name, raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM, digest_of(name)});
     }
   }
   return true;
 }
 
 const Symbol* ElfFile::find_symbol(std::string_view name) const {
-  const auto found = std::ranges::find(symbols_, name, &Symbol::name);
+  const std::uint32_t digest = digest_of(name);
+  const auto found = std::ranges::find_if(symbols_, [&](const Symbol& each) { return each.is_named(name, digest); });
   return found == symbols_.end() ? nullptr : &*found;
 }
 

@@ -173,12 +173,19 @@ void FilePlanner::add_python() {
 
 Result<> FilePlanner::add_call_slot() {
   const CallSlot slot = TRY(find_call_slot(binary_));
-  FunctionPlan* function = TRY(add(slot.function, Needs::Exits));
-  function->helper = Helper::PythonCall;
-  function->python_minor = slot.minor_version;
-  function->wants_stack = options_.stacks;
-  function->wants_submodules = options_.operators;
-  return {};
+  const auto add_caller = [&](AddressRange range, Helper helper) -> Result<> {
+    FunctionPlan* function = TRY(add(range, Needs::Exits));
+    function->helper = helper;
+    function->python_minor = slot.minor_version;
+    function->wants_stack = options_.stacks;
+    function->wants_submodules = options_.operators && helper == Helper::PythonCall;
+    return {};
+  };
+  // Without this one, the calls that need it are reported as missed.
+  if (const auto method_call = find_method_call(binary_)) {
+    std::ignore = add_caller(*method_call, Helper::PythonMethod);
+  }
+  return add_caller(slot.function, Helper::PythonCall);
 }
 
 Result<> FilePlanner::add_custom(const Symbol& symbol) {

@@ -56,6 +56,7 @@ struct Instruction {
   std::optional<std::uint64_t> target;  // of a direct jump or call
   // The address that it computes or reads. For an indirect jump, the slot that holds the destination.
   std::optional<std::uint64_t> reference;
+  std::optional<std::uint64_t> constant;  // that it stores, which in a fixed executable may be an address
   JumpOperand jump;
 };
 

@@ -108,6 +108,8 @@ Instruction describe(const ZydisDecodedInstruction& raw, const Operands& operand
       } else if (operand.mem.base == ZYDIS_REGISTER_RIP) {
         out.reference = absolute;
       }
+    } else if (raw.mnemonic == ZYDIS_MNEMONIC_MOV && operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+      out.constant = operand.imm.value.u;
     }
   }
   if (raw.meta.category == ZYDIS_CATEGORY_RET) {

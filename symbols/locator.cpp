@@ -15,6 +15,10 @@ namespace {
 std::map<std::uint64_t, const Symbol*> matching_symbols(const ElfFile& elf, const std::string& glob) {
   const std::string_view prefix = std::string_view(glob).substr(0, glob.find_first_of("*?["));
   std::map<std::uint64_t, const Symbol*> found;
+  if (prefix == glob) {
+    const Symbol* symbol = elf.find_symbol(glob);
+    return symbol != nullptr ? std::map{std::pair{symbol->address, symbol}} : found;
+  }
   for (const Symbol& symbol : elf.symbols()) {
     if (symbol.name.starts_with(prefix) &&
         ::fnmatch(glob.c_str(), std::string(symbol.name).c_str(), 0) == 0 &&

@@ -45,7 +45,7 @@ struct Exits {
 };
 
 // Functions that are probed for the tracer's own sake.
-enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall };
+enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall, PythonMethod };
 
 // One function, however many names and uses it has.
 struct FunctionPlan {
@@ -64,6 +64,8 @@ struct FunctionPlan {
   unsigned python_minor = 0;
   bool wants_stack = false;
   bool wants_submodules = false;
+
+  bool calls_python() const { return helper == Helper::PythonCall || helper == Helper::PythonMethod; }
 
   // A function that only adds to another's record is not worth a gap, or probes on the unwinder.
   bool serves_user() const {

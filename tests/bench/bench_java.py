@@ -5,40 +5,42 @@ import time
 
 from bench_tracing import RUNS, compare, report
 
-COMMAND = "call small 200000 0 1"
 
-
-def mean_ns(driver):
-    reply = driver.ask(COMMAND)
+def mean_ns(driver, method):
+    reply = driver.ask("call", method, "200000 0 1")
     return reply["sum_ns"] / reply["calls"]
 
 
-def warm_mean_ns(driver):
-    """After a change of bytecode the method has to be compiled again."""
-    return min(mean_ns(driver) for _ in range(10))
+def warm_means_ns(driver):
+    """Of the method and of its twin, in turns. After a change of bytecode they have to be compiled again."""
+    rounds = [(mean_ns(driver, "small"), mean_ns(driver, "twin")) for _ in range(200)]
+    return [statistics.median(means) for means in zip(*rounds[100:], strict=True)]
 
 
 def test_cost_of_a_wrapped_call(start_jvm, trace, jdk):
-    # Inlined, the method and its loop fold to nothing in some compilations and not in others.
-    driver = start_jvm("-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,demo.Subject::small")
-    before = warm_mean_ns(driver)
-    traced, after, attaches = [], [], []
+    """The baseline is a twin that is never wrapped, since the loop itself compiles differently each time."""
+    driver = start_jvm()
+    before, _ = warm_means_ns(driver)
+    traced, after, twins, attaches = [], [], [], []
     for _ in range(RUNS):
         began = time.monotonic()
         tracer = trace("-p", driver.pid, "--probe", "java:demo.Subject.small")
         attaches.append((time.monotonic() - began) * 1e3)
-        mean_ns(driver)
-        traced.append(mean_ns(driver))
+        mean_ns(driver, "small")
+        traced.append(mean_ns(driver, "small"))
         summary = tracer.stop()
         assert (summary["functions"][0]["calls"], summary["lost"]["events"]) == (400_000, 0)
         time.sleep(0.2)
-        after.append(warm_mean_ns(driver))
+        small, twin = warm_means_ns(driver)
+        after.append(small)
+        twins.append(twin)
     print(f"\n{jdk}: first attach {attaches[0]:.0f} ms, and before it a call took {before:.1f} ns")
     report("start to ready with the agent resident", attaches[1:], "ms")
     report("wrapped call", traced, "ns")
     report("call after the detach", after, "ns")
+    report("its twin", twins, "ns")
     assert statistics.median(traced) - before <= 3000
-    assert statistics.median(after) <= before + 2
+    assert statistics.median(after) <= statistics.median(twins) + 2
 
 
 def test_cost_for_onnxruntime_in_java(start_jvm, trace, onnx_models, jdk):

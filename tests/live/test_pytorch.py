@@ -1,7 +1,5 @@
 """PyTorch in eager mode, compiled, and as TorchScript."""
 
-import time
-
 import pytest
 
 from frameworks import ENVIRONMENT, calls_by_name, python_driver
@@ -84,7 +82,7 @@ def test_layers_that_forward_exposes_get_a_warning(torch, trace):
 def test_the_layers_of_a_call_that_began_before_the_attach_are_no_models(torch, trace):
     torch.ask("start_endless")
     tracer = trace("-p", torch.pid)
-    wait_until(lambda: time.sleep(0.2) or "inside_earlier_call" in tracer.summary().warning_codes)
+    wait_until(lambda: "call_start_missed" in tracer.summary().warning_codes)
     assert tracer.stop()["models"] == []
 
 
@@ -109,11 +107,24 @@ def test_a_module_that_inductor_compiles_under_the_trace_is_one_row(torch, trace
 def test_generate_is_one_row_with_a_forward_pass_for_each_token(torch, trace):
     torch.ask("load_language_model", CACHE / "distilgpt2")
     tracer = trace("-p", torch.pid)
-    reply = torch.ask("generate 2 5 8")
+    reply = torch.ask("generate 2 200 8")
     summary = tracer.stop()
     (row,) = summary["models"]
     assert (row["model"], row["model_path"]) == ("GPT2LMHeadModel", str(CACHE / "distilgpt2"))
     assert (row["inferences"], row["items"], summary["warnings"]) == (reply["calls"], 2 * reply["calls"], [])
+
+
+def test_calls_that_pass_by_the_class_are_reported_missing_and_then_seen(torch_command, start, trace):
+    driver = start(*torch_command)
+    tracer = trace("-p", driver.pid, "--ops")
+    driver.ask("run_directly net 2 1 16")
+    wait_until(lambda: "call_start_missed" in tracer.summary().warning_codes)
+    before = sum(row["inferences"] for row in tracer.summary()["models"])
+    lines = ("run_directly net 20 3 16", "run_directly net 2 3 5", "run net 5 3 16")
+    assert [driver.ask(line)["errors"] for line in lines] == [0, 2, 0]
+    (row,) = tracer.stop()["models"]
+    assert (row["model"], row["inferences"] - before, row["errors"], row["batch"]["max"]) == ("TinyNet", 27, 2, 3)
+    assert calls_by_name(row["modules"])["LayerNorm"] == 25 + before
 
 
 def test_a_command_and_its_short_lived_workers_lose_no_call(tmp_path):

@@ -89,6 +89,10 @@ def run_keywords(name, count, batch, width):
     return repeat(count, batch, models[name], x=ones(batch, width))
 
 
+def run_directly(name, count, batch, width):
+    return repeat(count, batch, lambda x: models[name].__call__(x=x), ones(batch, width))
+
+
 def forward(name, count, batch, width):
     return repeat(count, batch, models[name].forward, ones(batch, width))
 
@@ -146,6 +150,7 @@ def generate(batch, length, new_tokens):
 serve(
     run,
     run_keywords,
+    run_directly,
     forward,
     call_scaler,
     start_endless,

@@ -31,7 +31,8 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
   std::vector<const FunctionPlan*> wanted;
   for (const auto& [file, plan] : attachment.plans) {
     for (const FunctionPlan& function : plan->functions) {
-      if (function.helper == Helper::PythonCall && !with_python && function.custom_name.empty()) {
+      const bool is_asked_for = function.helper == Helper::PythonCall ? with_python : attachment.python_methods;
+      if (function.calls_python() && !is_asked_for && function.custom_name.empty()) {
         continue;
       }
       if (attachment.serves_user || function.helper == Helper::Loader ||

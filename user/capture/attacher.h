@@ -29,6 +29,7 @@ struct Attachment {
   std::set<std::uint64_t> closing_inodes;                   // of files whose links may not be gone yet
   pid_t thread = 0;                                         // the one that the links depend on
   std::optional<ResidentAgent> java_agent;
+  bool python_methods = false;  // it calls models in a way that only the costlier probe sees
   bool serves_user = false;  // it has more than helpers
 };
 

@@ -90,6 +90,7 @@ void ProcessTracker::forked(const it_header& record) {
                                      parent->second.forked_probed_ns || stale_.contains(parent->first))) {
     entry->second.forked_probed_ns = record.time_ns;
   }
+  entry->second.attachment.python_methods = parent != processes_.end() && parent->second.attachment.python_methods;
   // A child that is to be held reports again when it has stopped.
   if ((record.flags & IT_HELD) == 0) {
     stale_.insert(pid);
@@ -107,6 +108,7 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
     process.forked_probed_ns.reset();
     process.environment_checked = false;
     process.attachment.serves_user = false;
+    process.attachment.python_methods = false;
     process.attachment.plans.clear();
     process.attachment.java_agent.reset();
   }
@@ -256,6 +258,13 @@ std::optional<ResidentAgent> ProcessTracker::probe_java_agent(pid_t pid) {
   const auto found = processes_.find(pid);
   return found != processes_.end() && refresh(pid, found->second) ? found->second.attachment.java_agent
                                                                   : std::nullopt;
+}
+
+void ProcessTracker::probe_python_methods(pid_t pid) {
+  const auto found = processes_.find(pid);
+  if (found != processes_.end() && !std::exchange(found->second.attachment.python_methods, true)) {
+    stale_.insert(pid);
+  }
 }
 
 bool ProcessTracker::observes(pid_t pid) const {

@@ -37,6 +37,8 @@ class ProcessTracker {
   // The processes that have turned out to be JVMs since the last call.
   std::vector<pid_t> take_new_jvms() { return std::exchange(new_jvms_, {}); }
   std::optional<ResidentAgent> probe_java_agent(pid_t pid);
+  // Takes effect at the next settle().
+  void probe_python_methods(pid_t pid);
 
   // False for a process that opted out, or that merely shares a traced one's memory.
   bool observes(pid_t pid) const;

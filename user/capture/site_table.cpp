@@ -65,6 +65,7 @@ std::uint16_t helper_action(Helper helper) {
     case Helper::JavaMarker:
       return IT_JAVA;
     case Helper::PythonCall:
+    case Helper::PythonMethod:
       return IT_ENTER | IT_PYTHON;
     case Helper::None:
       break;
@@ -86,15 +87,14 @@ std::uint16_t probe_actions(const Probe& probe) {
 }
 
 // What bpf/python_calls.h expects to have been read.
-const Reads& python_call_reads() {
-  const auto read = [](std::string_view text) {
+Reads python_reads(const std::string& self) {
+  const auto read = [](const std::string& text) {
     return Capture{text == "ret", {{kHostArch, *parse_expression(text, kHostArch)}}};
   };
-  static const Reads kReads{{{Field::Handle, read("arg0")},
-                             {Field::Owner, read("[arg0+8]")},
-                             {Field::Token, read("[[arg0+8]+24]")},
-                             {Field::Result, read("ret")}}};
-  return kReads;
+  return {{{Field::Handle, read(self)},
+           {Field::Owner, read("[" + self + "+8]")},
+           {Field::Token, read("[[" + self + "+8]+24]")},
+           {Field::Result, read("ret")}}};
 }
 
 }  // namespace
@@ -104,6 +104,9 @@ SiteTable::SiteTable(BpfTracer& tracer, const Catalog& catalog) : tracer_(tracer
   for (const Runtime& runtime : catalog) {
     for (const PythonClass& each : runtime.python.classes) {
       uses[each.bare_name()] |= IT_TYPE_MODEL;
+    }
+    for (const std::string& method : runtime.python.inside) {
+      uses[method] |= IT_MODEL_METHOD;
     }
     for (const PythonInput& each : runtime.python.inputs) {
       const std::uint32_t use = each.symbolic ? std::uint32_t{IT_TYPE_SYMBOLIC} : read_set_for(each.reads);
@@ -149,6 +152,7 @@ ActiveSite SiteTable::add_site(const Site& site, const it_site& behaviour) {
       merged.read_set = behaviour.read_set;
       merged.loader_state = behaviour.loader_state;
       merged.python_minor = behaviour.python_minor;
+      merged.python_method = behaviour.python_method;
     }
     tracer_.set_site(entry.id, merged);
   }
@@ -167,9 +171,12 @@ it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
     behaviour.actions |= probe_actions(*probe);
     behaviour.read_set = read_set_for(probe->reads);
   }
-  if (function.helper == Helper::PythonCall) {
+  if (function.calls_python()) {
+    static const Reads kCallReads = python_reads("arg0");
+    static const Reads kMethodReads = python_reads("[arg0+24]");
+    behaviour.python_method = function.helper == Helper::PythonMethod ? 1 : 0;
     behaviour.actions |= function.wants_submodules ? IT_DETAIL : 0;
-    behaviour.read_set = read_set_for(python_call_reads());
+    behaviour.read_set = read_set_for(behaviour.python_method != 0 ? kMethodReads : kCallReads);
     behaviour.python_minor = function.python_minor;
   } else if (function.wants_stack) {
     behaviour.actions |= IT_STACK;

@@ -34,7 +34,7 @@ UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions opti
       sites_(*tracer_, planner.catalog()),
       attacher_(*tracer_, sites_, planner, sink),
       tracker_(*tracer_, attacher_, sink, options_.tracer.follow_children),
-      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_}, sink,
+      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_}, sink,
               [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
       java_(
           options_.java_agent, options_.java_rules,

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
-
 namespace infertrace {
 namespace {
 
@@ -54,6 +52,7 @@ PythonSpans::Callers PythonSpans::examine(const Record& entry, const Runtime& ru
     if (function == nullptr) {
       continue;
     }
+    callers.will_bypass_class |= is_listed(runtime.python.direct_callers, *function);
     callers.builds_graph |= is_listed(runtime.python.not_within, *function);
     const PythonType* self =
         frame.self_type != 0 && is_method(*function) ? names_.type(frame.self_type) : nullptr;
@@ -62,6 +61,7 @@ PythonSpans::Callers PythonSpans::examine(const Record& entry, const Runtime& ru
     }
     if (is_listed(runtime.python.inside, *function)) {
       callers.unseen_outer = self;
+      ++callers.unseen_depth;
     } else if (is_listed(runtime.python.named_within, *function)) {
       callers.namesake = self;
     } else {
@@ -77,10 +77,14 @@ void PythonSpans::begin_inference(Frame& frame, const Record& entry, const Pytho
   if (callers.builds_graph) {
     return;
   }
+  if (callers.will_bypass_class) {
+    support_.tracker.probe_python_methods(scope_.pid());
+  }
   if (callers.unseen_outer != nullptr) {
-    warn_of_unseen_outer(*callers.unseen_outer, entry.header.time_ns);
+    note_unseen_outer(frame, callers);
     return;
   }
+  seen_threads_.insert(frame.entry.tid);
   const PythonModel model = callers.namesake != nullptr ? PythonModel{.key = {.name = callers.namesake->name}}
                                                         : names_.model(frame.handle, frame.owner, type);
   frame.model = scope_.definitions().model(*type.runtime, model.key, ModelSource::Object);
@@ -125,17 +129,16 @@ StackId PythonSpans::stack_of(const Record& entry) {
   return scope_.definitions().stack(std::move(stack));
 }
 
-// Any call that was running at the attach is missed. That is worth a word only if it goes on.
-void PythonSpans::warn_of_unseen_outer(const PythonType& outer, std::int64_t time_ns) {
-  constexpr std::int64_t kPatienceNs = 2 * kSecond;
-  first_unseen_outer_ns_ = first_unseen_outer_ns_.value_or(time_ns);
-  if (time_ns - *first_unseen_outer_ns_ > kPatienceNs) {
-    scope_.sink().accept(Warning{
-        "inside_earlier_call",
-        fmt::format(
-            "a call of {} whose start was not seen is still running, and the models that it calls are not "
-            "counted",
-            outer.name)});
+// A call that was running at the attach is missed, like any other. But one that follows a seen call on its thread,
+// or runs a layer again, may have begun as model.__call__(x), which passes by the class.
+void PythonSpans::note_unseen_outer(const Frame& frame, const Callers& callers) {
+  constexpr std::size_t kMaxOrphans = 4096;
+  const bool is_repeated = callers.unseen_depth == 1 && (orphans_.size() >= kMaxOrphans || !orphans_.emplace(frame.entry.tid, frame.handle).second);
+  if (is_repeated || seen_threads_.contains(frame.entry.tid)) {
+    support_.tracker.probe_python_methods(scope_.pid());
+    scope_.sink().accept(Warning{"call_start_missed",
+        fmt::format("a call of {} is not counted, nor are its layers: it began before the trace, or as "
+                    "model.__call__(x) before infertrace had added the probe for that", callers.unseen_outer->name)});
   }
 }
 

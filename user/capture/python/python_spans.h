@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "capture/bpf_tracer.h"
+#include "capture/process_tracker.h"
 #include "capture/python/python_names.h"
 #include "capture/spans/inference_spans.h"
 
@@ -13,6 +13,7 @@ namespace infertrace {
 struct PythonSupport {
   const Catalog& catalog;
   BpfTracer& tracer;
+  ProcessTracker& tracker;
 };
 
 class PythonSpans {
@@ -23,12 +24,15 @@ class PythonSpans {
 
   void opened(Frame& frame, const Record& entry);
   void closed(const Frame& frame, const FrameEnd& end);
+  void thread_ended(std::uint32_t tid) { seen_threads_.erase(tid); }
 
  private:
   // What the Python functions that led to a call say about it.
   struct Callers {
     bool builds_graph = false;
-    const PythonType* unseen_outer = nullptr;  // a model whose call began before the trace
+    bool will_bypass_class = false;
+    unsigned unseen_depth = 0;
+    const PythonType* unseen_outer = nullptr;  // a model whose call's start was not seen
     const PythonType* namesake = nullptr;      // the model on whose behalf it is made
     const PythonType* bypassed = nullptr;      // a model whose method makes it
     const std::string* bypassing_method = nullptr;
@@ -38,7 +42,7 @@ class PythonSpans {
   void begin_inference(Frame& frame, const Record& entry, const PythonType& type);
   void begin_module(Frame& frame, const PythonType& type);
   StackId stack_of(const Record& entry);
-  void warn_of_unseen_outer(const PythonType& outer, std::int64_t time_ns);
+  void note_unseen_outer(const Frame& frame, const Callers& callers);
   void warn_if_merged(ModelId id, const PythonModel& model);
   void warn_of_layer(ModelId id, const Callers& callers);
 
@@ -48,7 +52,8 @@ class PythonSpans {
   PythonNames names_;
   std::map<ModelId, std::uint64_t> objects_;  // 0 once there were several
   std::set<ModelId> layers_;
-  std::optional<std::int64_t> first_unseen_outer_ns_;
+  std::set<std::uint32_t> seen_threads_;  // that have begun an inference
+  std::set<std::pair<std::uint32_t, std::uint64_t>> orphans_;  // threads and layers, called under an unseen model
 };
 
 }  // namespace infertrace

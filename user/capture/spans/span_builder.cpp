@@ -19,7 +19,7 @@ void SpanBuilder::opened(Frame& frame, const Frame* parent, const Record& entry)
   }
   if (function.probe != nullptr) {
     open_probe(frame, entry);
-  } else if (function.helper == Helper::PythonCall) {
+  } else if (function.calls_python()) {
     python_.opened(frame, entry);
   }
 }
@@ -78,6 +78,11 @@ void SpanBuilder::marked(const FunctionPlan& function, const Record& record) {
   } else if (role == Role::Worker) {
     operators_.add_worker(record);
   }
+}
+
+void SpanBuilder::thread_ended(std::uint32_t tid) {
+  operators_.thread_ended(tid);
+  python_.thread_ended(tid);
 }
 
 void SpanBuilder::finish() {
