@@ -1,6 +1,6 @@
 // Picks the calls of models out of all that pass CPython's slot_tp_call(self, args, kwargs) or
-// method_vectorcall(method, args, count, keywords). The record's handle is the object, its owner the type, and
-// its token the address of the type's name.
+// method_vectorcall(method, args, count, keywords). The record's handle is the object, its owner the type,
+// and its token the address of the type's name.
 //
 // A type's bare name only makes it a candidate. User space has the last word, and also does the nesting
 // again: what is left out here is only spared the cost.

@@ -39,7 +39,8 @@ Result<PythonInput> parse_input(const toml::node& node) {
 }  // namespace
 
 Result<PythonRules> parse_python_rules(const toml::node& node) {
-  const auto reader = TRY(TomlReader::open(node, {"class", "input", "inside", "direct_callers", "not_within", "named_within"}));
+  const auto reader = TRY(
+      TomlReader::open(node, {"class", "input", "inside", "direct_callers", "not_within", "named_within"}));
   PythonRules rules;
   for (const toml::node& each : *TRY(reader.list("class"))) {
     rules.classes.push_back(TRY(parse_class(each)));

@@ -151,7 +151,8 @@ bool ElfFile::load_symbols(const Section& table) {
 
 const Symbol* ElfFile::find_symbol(std::string_view name) const {
   const std::uint32_t digest = digest_of(name);
-  const auto found = std::ranges::find_if(symbols_, [&](const Symbol& each) { return each.is_named(name, digest); });
+  const auto found =
+      std::ranges::find_if(symbols_, [&](const Symbol& each) { return each.is_named(name, digest); });
   return found == symbols_.end() ? nullptr : &*found;
 }
 

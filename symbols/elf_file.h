@@ -27,7 +27,9 @@ struct Symbol {
   bool exported = false;
   std::uint32_t digest = 0;  // of the name, so that a search need not touch each one
 
-  bool is_named(std::string_view text, std::uint32_t text_digest) const { return digest == text_digest && name == text; }
+  bool is_named(std::string_view text, std::uint32_t text_digest) const {
+    return digest == text_digest && name == text;
+  }
 };
 
 std::uint32_t digest_of(std::string_view name);

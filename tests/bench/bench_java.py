@@ -5,42 +5,39 @@ import time
 
 from bench_tracing import RUNS, compare, report
 
+COMMAND = "call small 200000 0 1"
 
-def mean_ns(driver, method):
-    reply = driver.ask("call", method, "200000 0 1")
+
+def mean_ns(driver):
+    reply = driver.ask(COMMAND)
     return reply["sum_ns"] / reply["calls"]
 
 
-def warm_means_ns(driver):
-    """Of the method and of its twin, in turns. After a change of bytecode they have to be compiled again."""
-    rounds = [(mean_ns(driver, "small"), mean_ns(driver, "twin")) for _ in range(200)]
-    return [statistics.median(means) for means in zip(*rounds[100:], strict=True)]
+def warm_mean_ns(driver):
+    """After a change of bytecode the method has to be compiled again."""
+    return statistics.median([mean_ns(driver) for _ in range(400)][200:])
 
 
 def test_cost_of_a_wrapped_call(start_jvm, trace, jdk):
-    """The baseline is a twin that is never wrapped, since the loop itself compiles differently each time."""
     driver = start_jvm()
-    before, _ = warm_means_ns(driver)
-    traced, after, twins, attaches = [], [], [], []
+    before = warm_mean_ns(driver)
+    traced, after, attaches = [], [], []
     for _ in range(RUNS):
         began = time.monotonic()
         tracer = trace("-p", driver.pid, "--probe", "java:demo.Subject.small")
         attaches.append((time.monotonic() - began) * 1e3)
-        mean_ns(driver, "small")
-        traced.append(mean_ns(driver, "small"))
+        mean_ns(driver)
+        traced.append(mean_ns(driver))
         summary = tracer.stop()
         assert (summary["functions"][0]["calls"], summary["lost"]["events"]) == (400_000, 0)
         time.sleep(0.2)
-        small, twin = warm_means_ns(driver)
-        after.append(small)
-        twins.append(twin)
+        after.append(warm_mean_ns(driver))
     print(f"\n{jdk}: first attach {attaches[0]:.0f} ms, and before it a call took {before:.1f} ns")
     report("start to ready with the agent resident", attaches[1:], "ms")
     report("wrapped call", traced, "ns")
     report("call after the detach", after, "ns")
-    report("its twin", twins, "ns")
     assert statistics.median(traced) - before <= 3000
-    assert statistics.median(after) <= statistics.median(twins) + 2
+    assert statistics.median(after) <= before + 2
 
 
 def test_cost_for_onnxruntime_in_java(start_jvm, trace, onnx_models, jdk):

@@ -123,7 +123,12 @@ def test_calls_that_pass_by_the_class_are_reported_missing_and_then_seen(torch_c
     lines = ("run_directly net 20 3 16", "run_directly net 2 3 5", "run net 5 3 16")
     assert [driver.ask(line)["errors"] for line in lines] == [0, 2, 0]
     (row,) = tracer.stop()["models"]
-    assert (row["model"], row["inferences"] - before, row["errors"], row["batch"]["max"]) == ("TinyNet", 27, 2, 3)
+    assert (row["model"], row["inferences"] - before, row["errors"], row["batch"]["max"]) == (
+        "TinyNet",
+        27,
+        2,
+        3,
+    )
     assert calls_by_name(row["modules"])["LayerNorm"] == 25 + before
 
 

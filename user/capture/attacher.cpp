@@ -31,7 +31,8 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
   std::vector<const FunctionPlan*> wanted;
   for (const auto& [file, plan] : attachment.plans) {
     for (const FunctionPlan& function : plan->functions) {
-      const bool is_asked_for = function.helper == Helper::PythonCall ? with_python : attachment.python_methods;
+      const bool is_asked_for =
+          function.helper == Helper::PythonCall ? with_python : attachment.python_methods;
       if (function.calls_python() && !is_asked_for && function.custom_name.empty()) {
         continue;
       }

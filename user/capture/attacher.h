@@ -30,7 +30,7 @@ struct Attachment {
   pid_t thread = 0;                                         // the one that the links depend on
   std::optional<ResidentAgent> java_agent;
   bool python_methods = false;  // it calls models in a way that only the costlier probe sees
-  bool serves_user = false;  // it has more than helpers
+  bool serves_user = false;     // it has more than helpers
 };
 
 struct Refreshed {

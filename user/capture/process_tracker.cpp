@@ -90,7 +90,8 @@ void ProcessTracker::forked(const it_header& record) {
                                      parent->second.forked_probed_ns || stale_.contains(parent->first))) {
     entry->second.forked_probed_ns = record.time_ns;
   }
-  entry->second.attachment.python_methods = parent != processes_.end() && parent->second.attachment.python_methods;
+  entry->second.attachment.python_methods =
+      parent != processes_.end() && parent->second.attachment.python_methods;
   // A child that is to be held reports again when it has stopped.
   if ((record.flags & IT_HELD) == 0) {
     stale_.insert(pid);

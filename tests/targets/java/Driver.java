@@ -119,7 +119,13 @@ public final class Driver {
         }
       });
       case "call" -> {
-        LongUnaryOperator method = words[1].equals("isolated") ? isolated : Subject.named(words[1]);
+        LongUnaryOperator method =
+            switch (words[1]) {
+              case "isolated" -> isolated;
+              // One made in Subject would get a new class at each trace, and slow down the loop's call.
+              case "small" -> Subject::small;
+              default -> Subject.named(words[1]);
+            };
         onThreads(words[4], () -> callMany(method, Integer.parseInt(words[2]), Long.parseLong(words[3])));
       }
       case "release" -> MODELS.remove(words[1]).close();

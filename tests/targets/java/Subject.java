@@ -20,7 +20,6 @@ public final class Subject {
   public static LongUnaryOperator named(String name) {
     return switch (name) {
       case "small" -> Subject::small;
-      case "twin" -> Subject::twin;
       case "sleeps" -> Subject::sleeps;
       case "tangled" -> Subject::tangled;
       case "construct" -> value -> (long) new Subject(value).total;
@@ -32,10 +31,6 @@ public final class Subject {
   }
 
   static long small(long value) {
-    return value * 3 + 1;
-  }
-
-  static long twin(long value) {
     return value * 3 + 1;
   }
 

@@ -129,16 +129,20 @@ StackId PythonSpans::stack_of(const Record& entry) {
   return scope_.definitions().stack(std::move(stack));
 }
 
-// A call that was running at the attach is missed, like any other. But one that follows a seen call on its thread,
-// or runs a layer again, may have begun as model.__call__(x), which passes by the class.
+// A call that was running at the attach is missed, like any other. But one that follows a seen call on its
+// thread, or runs a layer again, may have begun as model.__call__(x), which passes by the class.
 void PythonSpans::note_unseen_outer(const Frame& frame, const Callers& callers) {
   constexpr std::size_t kMaxOrphans = 4096;
-  const bool is_repeated = callers.unseen_depth == 1 && (orphans_.size() >= kMaxOrphans || !orphans_.emplace(frame.entry.tid, frame.handle).second);
+  const bool is_repeated =
+      callers.unseen_depth == 1 &&
+      (orphans_.size() >= kMaxOrphans || !orphans_.emplace(frame.entry.tid, frame.handle).second);
   if (is_repeated || seen_threads_.contains(frame.entry.tid)) {
     support_.tracker.probe_python_methods(scope_.pid());
-    scope_.sink().accept(Warning{"call_start_missed",
+    scope_.sink().accept(Warning{
+        "call_start_missed",
         fmt::format("a call of {} is not counted, nor are its layers: it began before the trace, or as "
-                    "model.__call__(x) before infertrace had added the probe for that", callers.unseen_outer->name)});
+                    "model.__call__(x) before infertrace had added the probe for that",
+                    callers.unseen_outer->name)});
   }
 }
 

@@ -53,7 +53,8 @@ class PythonSpans {
   std::map<ModelId, std::uint64_t> objects_;  // 0 once there were several
   std::set<ModelId> layers_;
   std::set<std::uint32_t> seen_threads_;  // that have begun an inference
-  std::set<std::pair<std::uint32_t, std::uint64_t>> orphans_;  // threads and layers, called under an unseen model
+  std::set<std::pair<std::uint32_t, std::uint64_t>>
+      orphans_;  // threads and layers, called under an unseen model
 };
 
 }  // namespace infertrace

@@ -18,7 +18,7 @@ class SpanBuilder final : public FrameListener {
   void closed(const Frame& frame, const FrameEnd& end) override;
   // A function whose exits are not probed was entered.
   void marked(const FunctionPlan& function, const Record& record);
-  void thread_ended(std::uint32_t tid) ;
+  void thread_ended(std::uint32_t tid);
   // The process has exited, or has replaced its program.
   void finish();
 
