@@ -88,6 +88,10 @@ Result<> check_probe(const TomlReader& reader, const Probe& probe, const Runtime
       !reads.has(Field::Handle)) {
     return reader.error("role", "needs a 'handle'");
   }
+  if (is(Role::Load) && !reads.has(Field::Handle) &&
+      std::ranges::count(runtime.probes, Role::Part, &Probe::role) == 0) {
+    return reader.error("role", "needs a 'handle', or a probe of the role 'part' before it");
+  }
   if (is(Role::Link) && !reads.has(Field::Owner) && !reads.has(Field::Path)) {
     return reader.error("role", "needs 'entry.owner' or 'entry.path'");
   }

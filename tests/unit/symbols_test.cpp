@@ -45,9 +45,11 @@ TEST(Catalog, NamesTheLineAndTheProblem) {
   EXPECT_THAT(complaint_about(""), HasSubstr("x.toml:3: 'role' is missing"));
   EXPECT_THAT(complaint_about("role = 'run'"), HasSubstr("x.toml:6: 'run' is not one of"));
   EXPECT_THAT(complaint_about("role = 'load'"), HasSubstr("needs a 'handle'"));
-  EXPECT_THAT(complaint_about("role = 'inference'\nentry.size = 'arg0'"), HasSubstr("x.toml:7: 'size'"));
+  EXPECT_THAT(complaint_about("role = 'inference'\nentry.size = 'arg0'"),
+              HasSubstr("x.toml:7: unknown key 'size'"));
   EXPECT_THAT(complaint_about("role = 'inference'\nentry.items = 'ret'"), HasSubstr("only under 'exit'"));
-  EXPECT_THAT(complaint_about("role = 'inference'\nexit.items = 'ret'"), HasSubstr("cannot be read under"));
+  EXPECT_THAT(complaint_about("role = 'inference'\nexit.items = 'ret'"),
+              HasSubstr("expected one of: result"));
   EXPECT_THAT(complaint_about("role = 'inference'\nexit.result = 'ret'"), HasSubstr("go together"));
   EXPECT_THAT(complaint_about("role = 'inference'\nlibrary = 'other'"), HasSubstr("[libraries]"));
 }
