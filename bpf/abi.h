@@ -129,13 +129,30 @@ struct it_site {
 
 // The key of the map of the Python types and methods that the catalog names.
 struct it_type_name {
-  char text[IT_MAX_TYPE_NAME];
+  union {
+    char text[IT_MAX_TYPE_NAME];
+    __u64 words[IT_MAX_TYPE_NAME / 8];
+  };
 };
 
-// Its value. The low 16 bits are the read set that gives an input's shape.
-enum it_type_use { IT_TYPE_MODEL = 1 << 16, IT_TYPE_SYMBOLIC = 1 << 17, IT_MODEL_METHOD = 1 << 18 };
+// Tells a Python type from an earlier one at its address. Never zero.
+static inline __u64 it_digest(const struct it_type_name* name) {
+  __u64 digest = 0;
+  for (int index = 0; index < IT_MAX_TYPE_NAME / 8; index++) {
+    digest = (digest ^ (digest >> 29) ^ name->words[index]) * 0x9e3779b97f4a7c15;
+  }
+  return digest | 1;
+}
 
-// The key of the map of what has been seen in a target: a handle, or a Python type with its name's address.
+// Its value. The low 16 bits are the read set that gives an input's shape.
+enum it_type_use {
+  IT_TYPE_MODEL = 1 << 16,
+  IT_TYPE_SYMBOLIC = 1 << 17,
+  IT_MODEL_METHOD = 1 << 18,
+  IT_TYPE_NOT_IN_LISTS = 1 << 19
+};
+
+// The key of the map of what has been seen in a target: a handle, or a Python type with its name's digest.
 struct it_object {
   __u64 pid;
   __u64 address;
@@ -162,6 +179,7 @@ struct it_hold {
 struct it_state {
   __u64 lost_call_records;
   __u64 lost_process_records;
+  __s64 enabled_ns;    // calls from before this may have ended unseen
   __s32 unborn_holds;  // children that are to be held before their first instruction
   __u32 enabled;       // calls are reported only while user space keeps this set
 };
@@ -278,7 +296,7 @@ struct it_python_record {
 IT_ASSERT_SIZE(it_config, 16);
 IT_ASSERT_SIZE(it_read, 28);
 IT_ASSERT_SIZE(it_site, 36);
-IT_ASSERT_SIZE(it_state, 24);
+IT_ASSERT_SIZE(it_state, 32);
 IT_ASSERT_SIZE(it_header, 40);
 IT_ASSERT_SIZE(it_values, 152);
 IT_ASSERT_SIZE(it_java_message, 56);

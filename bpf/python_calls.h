@@ -1,6 +1,6 @@
 // Picks the calls of models out of all that pass CPython's slot_tp_call(self, args, kwargs) or
 // method_vectorcall(method, args, count, keywords). The record's handle is the object, its owner the type,
-// and its token the address of the type's name.
+// and its token the digest of the type's name.
 //
 // A type's bare name only makes it a candidate. User space has the last word, and also does the nesting
 // again: what is left out here is only spared the cost.
@@ -47,7 +47,8 @@ __noinline int is_submodule(const struct it_header* header, __u32 verdict) {
   const struct thread_runtime thread = {header->tid, verdict};
   const struct outer_call* outer = bpf_map_lookup_elem(&outer_calls, &thread);
   const struct open_call* open = outer ? bpf_map_lookup_elem(&open_calls, &outer->key) : NULL;
-  if (open && open->entry_ns == outer->entry_ns && outer->key.sp > header->sp) {
+  if (open && open->entry_ns == outer->entry_ns && open->entry_ns >= state.enabled_ns &&
+      outer->key.sp > header->sp) {
     return 1;
   }
   const struct outer_call call = {{header->sp, header->pid}, header->time_ns};
@@ -55,7 +56,11 @@ __noinline int is_submodule(const struct it_header* header, __u32 verdict) {
   return 0;
 }
 
-static __always_inline __u64 argument_at(const __u64* registers, __u32 index, const struct it_site* site) {
+__noinline __u64 argument_at(const struct origins* origins, __u32 index, const struct it_site* site) {
+  if (!origins || !site) {
+    return 0;
+  }
+  const __u64* registers = origins->values;
   if (site->python_method) {
     const __u64 count = (__u32)registers[2] + word_at(registers[3] + OB_SIZE);
     return index < count ? word_at(registers[1] + (index * sizeof(__u64))) : 0;
@@ -65,23 +70,44 @@ static __always_inline __u64 argument_at(const __u64* registers, __u32 index, co
                             : dict_value(registers[2], index - positional);
 }
 
-// Looks into containers, as deep as a list of tuples of tensors. A call with a symbolic input builds a graph,
-// and is not kept.
-__noinline int read_inputs(struct origins* origins, const struct it_site* site, struct it_values* out) {
-  for (__u32 index = 0; origins && site && out && index < IT_MAX_INPUTS; index++) {
-    const __u64 argument = argument_at(origins->values, index, site);
-    if (!argument) {
+// Its own use, or that of one of its nearest bases.
+__noinline __u32 use_of_input(__u64 type) {
+  enum { MAX_STEPS = 3 };
+  for (__u32 step = 0; step < MAX_STEPS && type; step++) {
+    const __u32 use = use_of_type(type) & ~(IT_TYPE_MODEL | IT_MODEL_METHOD);
+    if (use) {
+      return use;
+    }
+    type = word_at(type + TP_BASE);
+  }
+  return 0;
+}
+
+// A call with a symbolic input builds a graph, and is not kept.
+static __always_inline void read_input(struct origins* origins, __u32 use, struct it_values* out) {
+  const __u32 read_set = use & 0xffff;
+  const struct it_read_set* set = read_set ? bpf_map_lookup_elem(&read_sets, &read_set) : NULL;
+  if (use & IT_TYPE_SYMBOLIC) {
+    out->valid |= 1 << IT_KEEP;
+  } else if (set) {
+    consider_input(set, origins, 0, out);
+  }
+}
+
+// Looks two levels into an argument. A longer list may hold several inputs, the items of a batch or several
+// batches, and so tells nothing.
+__noinline int read_argument(struct origins* origins, __u64 argument, __u32 minor, struct it_values* out) {
+  enum { MAX_ITEMS = 8 };
+  const bool is_list = word_at(type_of(argument) + TP_FLAGS) & IS_LIST;
+  for (__u32 index = 0; origins && out && index < MAX_ITEMS; index++) {
+    const __u64 item =
+        is_list ? item_of(item_of(argument, 0, minor), index, minor) : item_of(argument, index, minor);
+    if (!item) {
       break;
     }
-    origins->values[0] = first_item(first_item(argument, site->python_minor), site->python_minor);
-    const __u32 use = use_of_type(type_of(origins->values[0]));
-    const __u32 read_set = use & 0xffff;
-    const struct it_read_set* set = read_set ? bpf_map_lookup_elem(&read_sets, &read_set) : NULL;
-    if (use & IT_TYPE_SYMBOLIC) {
-      out->valid |= 1 << IT_KEEP;
-    } else if (set) {
-      consider_input(set, origins, 0, out);
-    }
+    origins->values[0] = item_of(item, 0, minor);
+    const __u32 use = use_of_input(type_of(origins->values[0]));
+    read_input(origins, is_list && (use & IT_TYPE_NOT_IN_LISTS) ? 0 : use, out);
   }
   return 0;
 }
@@ -105,7 +131,8 @@ __noinline int output_with_frames(const struct call_record* record, __u64 frame,
 // Returns whether a record was sent.
 static __always_inline bool output_python(struct saved_registers* regs, const struct it_site* site,
                                           struct call_record* record, struct origins* origins) {
-  const __u64* fields = record->values.fields;
+  __u64* fields = record->values.fields;
+  fields[IT_TOKEN] = digest_of_name(fields[IT_TOKEN]);
   const bool calls_object =
       !site->python_method || (use_of_method(origins->values[0], site->python_minor) & IT_MODEL_METHOD);
   const int verdict = calls_object && may_be_model(fields[IT_OWNER], site->python_minor)
@@ -119,7 +146,13 @@ static __always_inline bool output_python(struct saved_registers* regs, const st
     return (site->actions & IT_UNFILTERED) && output(record, false, IT_ENTER, 0);
   }
   record->header.flags = verdict < IT_FIRST_RUNTIME ? IT_NEW_TYPE : 0;
-  read_inputs(origins, site, &record->values);
+  for (__u32 index = 0; index < IT_MAX_INPUTS; index++) {
+    const __u64 argument = argument_at(origins, index, site);
+    if (!argument) {
+      break;
+    }
+    read_argument(origins, argument, site->python_minor, &record->values);
+  }
   const __u64 frame = find_frame(regs, site->python_minor);
   return output_with_frames(record, frame, site->python_minor,
                             verdict < 0 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

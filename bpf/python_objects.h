@@ -12,7 +12,15 @@ struct {
   __type(value, __u32);
 } type_names SEC(".maps");
 
-enum { OB_TYPE = 8, OB_SIZE = 16, TP_NAME = 24, TP_BASICSIZE = 32, TP_FLAGS = 168, TP_MRO = 344 };
+enum {
+  OB_TYPE = 8,
+  OB_SIZE = 16,
+  TP_NAME = 24,
+  TP_BASICSIZE = 32,
+  TP_FLAGS = 168,
+  TP_BASE = 256,
+  TP_MRO = 344
+};
 enum { HEAP_TYPE = 1 << 9, HAS_GC = 1 << 14, IS_LIST = 1 << 25, IS_TUPLE = 1 << 26, IS_DICT = 1 << 29 };
 
 static __always_inline __u64 type_of(__u64 object) {
@@ -34,16 +42,25 @@ __noinline __u64 dict_value(__u64 dict, __u64 index) {
   return word_at(keys + 32 + (1ULL << ((sizes >> 8) & 63)) + ((index + 1) * entry_bytes) - 8);
 }
 
-// The first item of a list, tuple or dictionary. Any other object stands for itself.
-__noinline __u64 first_item(__u64 object, __u32 minor) {
+// An item of a tuple or a dictionary, or the only one of a list. Any other object is its own only item.
+__noinline __u64 item_of(__u64 object, __u64 index, __u32 minor) {
   const __u64 flags = word_at(type_of(object) + TP_FLAGS);
-  if (!(flags & (IS_LIST | IS_TUPLE | IS_DICT)) || word_at(object + OB_SIZE) == 0) {
-    return object;
-  }
   if (flags & IS_DICT) {
-    return dict_value(object, 0);
+    return dict_value(object, index);
   }
-  return flags & IS_LIST ? word_at(word_at(object + 24)) : tuple_item(object, 0, minor);
+  if (flags & IS_TUPLE) {
+    return index < word_at(object + OB_SIZE) ? tuple_item(object, index, minor) : 0;
+  }
+  if (flags & IS_LIST) {
+    return index == 0 && word_at(object + OB_SIZE) == 1 ? word_at(word_at(object + 24)) : 0;
+  }
+  return index == 0 ? object : 0;
+}
+
+__noinline __u64 digest_of_name(__u64 address) {
+  struct it_type_name name = {};
+  bpf_probe_read_user_str(name.text, sizeof(name.text), (const void*)address);
+  return it_digest(&name);
 }
 
 // The it_type_use of a name.

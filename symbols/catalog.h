@@ -130,6 +130,7 @@ struct PythonClass {
 struct PythonInput {
   std::string type;
   bool symbolic = false;
+  bool not_in_lists = false;
   Reads reads;
 };
 

@@ -25,10 +25,11 @@ Result<PythonClass> parse_class(const toml::node& node) {
 }
 
 Result<PythonInput> parse_input(const toml::node& node) {
-  const auto reader = TRY(TomlReader::open(node, {"type", "symbolic", "entry", "shape"}));
+  const auto reader = TRY(TomlReader::open(node, {"type", "symbolic", "not_in_lists", "entry", "shape"}));
   PythonInput input{.type = TRY(reader.text("type"))};
   TRY(check_length(reader, "type", input.type));
   input.symbolic = TRY(reader.flag("symbolic"));
+  input.not_in_lists = TRY(reader.flag("not_in_lists"));
   input.reads = TRY(parse_reads(reader, {"rank", "dims"}, {}));
   if (input.symbolic == input.reads.has(Field::Dims)) {
     return reader.error("type", "needs either 'entry.dims' or 'symbolic'");

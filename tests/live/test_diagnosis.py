@@ -139,7 +139,8 @@ def test_list_says_what_it_would_skip_and_why():
 
 def test_every_option_in_the_help_is_in_the_manual():
     manual = (ROOT / "docs" / "usage.md").read_text()
-    words = run("--help").stdout.replace(",", " ").split()
+    helps = [run(*verb, "--help").stdout for verb in ([], ["report"], ["diff"], ["summary"])]
+    words = " ".join(helps).replace(",", " ").split()
     options = {word for word in words if word.startswith("--") and len(word) > 2}
     assert len(options) > 10
     assert {option for option in options if option not in manual} == set()

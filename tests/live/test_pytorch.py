@@ -86,7 +86,31 @@ def test_the_layers_of_a_call_that_began_before_the_attach_are_no_models(torch, 
     assert tracer.stop()["models"] == []
 
 
-def test_two_objects_of_one_class_share_a_row_with_a_warning(torch, trace):
+def test_a_batch_size_in_doubt_is_unknown(torch, trace):
+    tracer = trace("-p", torch.pid)
+    torch.ask("run_images 2")
+    torch.ask("run_mixed 2")
+    assert [row["batch"]["unknown"] for row in tracer.stop()["models"]] == [2, 2]
+
+
+def test_a_class_at_the_address_of_a_freed_one_has_its_own_name(torch, trace):
+    tracer = trace("-p", torch.pid)
+    torch.ask("run_new_classes 8")
+    assert {row["model"]: row["inferences"] for row in tracer.stop()["models"]} == {
+        f"Made{number}": 1 for number in range(8)
+    }
+
+
+def test_direct_calls_from_a_thread_each_are_noticed(torch, trace):
+    tracer = trace("-p", torch.pid)
+    wait_until(lambda: torch.ask("together run_directly net 1 1 16") and tracer.summary()["models"])
+    assert "call_start_missed" in tracer.stop().warning_codes
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_two_objects_of_one_class_share_a_row_with_a_warning(torch, trace, scripted):
+    for name in ("net", "twin") if scripted else ():
+        torch.ask("script", name, name)
     tracer = trace("-p", torch.pid)
     replies = [torch.ask("run net 2 1 16"), torch.ask("run twin 3 1 16")]
     summary = tracer.stop()
@@ -102,6 +126,12 @@ def test_a_module_that_inductor_compiles_under_the_trace_is_one_row(torch, trace
     summary = tracer.stop()
     assert_counts_match(summary.model("Ranker"), reply)
     assert (reply["errors"], len(summary["models"])) == (0, 1)
+
+    torch.ask("compile_function function ranker")
+    torch.ask("run function 1 4 16")
+    tracer = trace("-p", torch.pid)
+    torch.ask("run function 6 4 16")
+    assert tracer.stop().model("CompiledFxGraph")["inferences"] == 6
 
 
 def test_generate_is_one_row_with_a_forward_pass_for_each_token(torch, trace):

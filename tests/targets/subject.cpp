@@ -47,6 +47,10 @@ SUBJECT long blocks(long /*unused*/) {
   return ::pause() + 1;
 }
 
+SUBJECT long sleeps(long microseconds) {
+  return ::usleep(microseconds) + 1;
+}
+
 // ---- Tail calls ----
 
 SUBJECT long tail_to_library(long value) {

@@ -1,5 +1,6 @@
 """Uses PyTorch, with the protocol of driver.py."""
 
+import gc
 import os
 import threading
 import time
@@ -37,6 +38,15 @@ class TinyNet(nn.Module):
 
 
 class Ranker(Block):
+    pass
+
+
+class Lister(nn.Module):
+    def forward(self, items):
+        return items
+
+
+class Mixer(Lister):
     pass
 
 
@@ -97,6 +107,23 @@ def forward(name, count, batch, width):
     return repeat(count, batch, models[name].forward, ones(batch, width))
 
 
+def run_images(count):
+    """As detection models take a batch."""
+    return repeat(count, 8, Lister(), [torch.ones(3, 4, 4)] * 8)
+
+
+def run_mixed(count):
+    return repeat(count, 0, Mixer(), {"a": ones(7, 2), "b": ones(3, 2)})
+
+
+def run_new_classes(count):
+    """Each class is freed before the next is made, often at its address."""
+    for number in range(int(count)):
+        type(f"Made{number}", (Lister,), {})()(1)
+        time.sleep(0.05)
+        gc.collect()
+
+
 def call_scaler(count):
     return repeat(count, 1, models["scaler"], 1)
 
@@ -112,6 +139,10 @@ def script(name, source):
 
 def compile(name, source, backend):
     models[name] = torch.compile(models[source], backend=backend)
+
+
+def compile_function(name, source):
+    models[name] = torch.compile(lambda x: models[source](x))
 
 
 def cache_in(folder):
@@ -152,10 +183,14 @@ serve(
     run_keywords,
     run_directly,
     forward,
+    run_images,
+    run_mixed,
+    run_new_classes,
     call_scaler,
     start_endless,
     script,
     compile,
+    compile_function,
     cache_in,
     load,
     profile,

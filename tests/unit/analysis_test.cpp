@@ -5,6 +5,9 @@
 #include <random>
 
 #include "analysis/analyzer.h"
+#include "analysis/statistics.h"
+#include "analysis/summarizer.h"
+#include "sinks/perfetto/lanes.h"
 
 namespace infertrace {
 namespace {
@@ -29,15 +32,37 @@ TEST(Histogram, PercentilesAreNearestRankWithinOnePercentAlsoAfterAMerge) {
   EXPECT_EQ(whole.max(), values.back());
 }
 
+TEST(Statistics, StudentsQuantilesAreThoseOfTheTables) {
+  EXPECT_NEAR(student_t(0.95, 1), 12.706, 0.01);
+  EXPECT_NEAR(student_t(0.99, 4), 4.604, 0.01);
+  EXPECT_NEAR(student_t(0.999, 8), 5.041, 0.01);
+  EXPECT_NEAR(student_t(0.99, 1000), 2.581, 0.01);
+}
+
+TEST(Lanes, KeepOnlyProperlyNestedSlicesTogether) {
+  Lanes lanes;
+  for (std::int64_t start_ns = 10; start_ns < 50000; start_ns += 10) {
+    ASSERT_EQ(lanes.place({start_ns, start_ns + 5, 1}), 0U);
+  }
+  EXPECT_EQ(lanes.place({5, 60000}), 0U);
+  EXPECT_EQ(lanes.place({5, 60001}), 1U);
+  EXPECT_EQ(lanes.place({59000, 61000}), 2U);
+  EXPECT_EQ(lanes.place({60000, 62000}), 0U);
+  EXPECT_EQ(lanes.place({61999, 63000}), 1U);
+}
+
 class Analysis : public testing::Test, public Reporter {
  public:
-  bool call(const Call& /*call*/) override { return true; }
+  void start(const RunInfo& /*run*/) override {}
+  void call(const Call& /*call*/) override {}
+  void note(const Note& /*note*/) override {}
+  void checkpoint(const Checkpoint& /*checkpoint*/) override {}
   void summary(const Summary& summary) override { result = summary; }
-  void warning(const Warning& /*warning*/) override {}
-  void hint(const Hint& /*hint*/) override {}
 
   void start(GroupBy by) {
-    analyzer = std::make_unique<Analyzer>(AnalysisOptions{.by = by}, *this);
+    summarizer = std::make_unique<Summarizer>(SummaryOptions{.by = by}, *this);
+    analyzer = std::make_unique<Analyzer>(AnalysisOptions{.has_enough = [] { return false; }}, *summarizer);
+    analyzer->accept(Control{Action::Start, 0});
     analyzer->accept(ModelDefined{1, "runtime", "net", "/net", ModelSource::Load});
     analyzer->accept(NameDefined{1, "run"});
     add_process(1, {});
@@ -57,9 +82,11 @@ class Analysis : public testing::Test, public Reporter {
   }
   const Summary& finish() {
     analyzer->accept(Control{Action::Stop, 1000});
+    summarizer->finish();
     return result;
   }
 
+  std::unique_ptr<Summarizer> summarizer;
   std::unique_ptr<Analyzer> analyzer;
   Summary result;
 };
@@ -106,6 +133,17 @@ TEST_F(Analysis, CallsUnderOneThatNeverEndsAreReported) {
   EXPECT_EQ(finish().warnings.at(0).code, "inside_open_call");
   analyzer->accept(SpanDropped{1});
   EXPECT_EQ(finish().lost.at(LossCause::Unfinished), 3U);
+}
+
+TEST_F(Analysis, AWindowTakesTheCallsThatBeginInIt) {
+  start(GroupBy::Process);
+  begin({.id = 1, .time_ns = 90, .batch = 1});
+  analyzer->accept(Control{Action::Pause, 100});
+  infer({.id = 2, .time_ns = 110, .batch = 1}, 120);
+  analyzer->accept(SpanEnd{1, 300});
+  const Stats& stats = finish().models.at(0).stats;
+  EXPECT_EQ(stats.latency_ns.sum(), 210);
+  EXPECT_EQ(std::pair(result.observed_ns, result.elapsed_ns), std::pair(100L, 1000L));
 }
 
 TEST_F(Analysis, OneUnknownBatchMakesTheItemCountUnknown) {

@@ -2,16 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/caveats.h"
-#include "base/text.h"
-
 namespace infertrace {
-namespace {
-
-constexpr std::size_t kMaxWarnings = 100;
-constexpr std::size_t kListedGaps = 20;
-
-}  // namespace
 
 void Analyzer::accept(const Event& event) {
   const bool is_span = std::holds_alternative<SpanBegin>(event) || std::holds_alternative<SpanEnd>(event) ||
@@ -21,90 +12,94 @@ void Analyzer::accept(const Event& event) {
   }
 }
 
+void Analyzer::on(ProcessDefined event) {
+  event.host = options_.run.host;
+  open_.define(event);
+}
+
+void Analyzer::on(const Probing& event) {
+  if (probed_.insert(event.what).second) {
+    sink_.note(event);
+  }
+}
+
+// A window takes the calls that begin in it, however long they run. Those that end in it would be the
+// shorter.
+void Analyzer::on(const SpanBegin& event) {
+  if (!paused_ns_ || event.time_ns <= *paused_ns_ || open_.is_open(event.parent)) {
+    open_.begin(event);
+  }
+}
+
 void Analyzer::on(const SpanEnd& event) {
   const std::optional<Call> call = open_.end(event);
   if (!call) {
     return;
   }
-  if (!call->counted_by_owner) {
-    table_.stats_for(*call).add(*call);
-  }
-  if (!reporter_.call(*call)) {
-    ++lost_[LossCause::SlowOutput];
-  }
-  if (call->begin.kind == SpanKind::Inference && ++inferences_ == options_.count) {
+  sink_.call(*call);
+  if (call->begin.kind == SpanKind::Inference && options_.has_enough()) {
     count_reached_ns_ = event.time_ns;
+  }
+  if (++calls_since_checkpoint_ >= options_.calls_per_checkpoint) {
+    checkpoint(CheckpointKind::Progress, event.time_ns);
   }
 }
 
 void Analyzer::on(const SpanDropped& event) {
   if (const std::uint64_t lost = open_.drop(event.id); lost > 0) {
-    lost_[LossCause::Unfinished] += lost;
+    sink_.note(Loss{paused_ns_ ? LossCause::WindowEnded : LossCause::Unfinished, lost});
+    sink_.note(event);
   }
 }
 
 void Analyzer::on(const Gap& event) {
-  const std::int64_t length_ns = event.end_ns - event.start_ns;
-  ++gaps_.count;
-  gaps_.total_ns += length_ns;
-  gaps_.longest_ns = std::max(gaps_.longest_ns, length_ns);
-  if (gaps_.latest.size() == kListedGaps) {
-    gaps_.latest.erase(gaps_.latest.begin());
+  if (checkpoint_ns_) {
+    sink_.note(event);
   }
-  gaps_.latest.push_back(event);
 }
 
 void Analyzer::on(const Warning& event) {
-  if (warnings_.size() > kMaxWarnings || std::ranges::find(warnings_, event) != warnings_.end()) {
-    return;
+  if (const Warning* added = warnings_.add(event)) {
+    sink_.note(*added);
   }
-  warnings_.push_back(warnings_.size() < kMaxWarnings
-                          ? event
-                          : Warning{"too_many_warnings", "there are more warnings than can be shown"});
-  reporter_.warning(warnings_.back());
 }
 
 void Analyzer::on(const Control& event) {
   if (event.action == Action::Start) {
-    start_ns_ = event.time_ns;
-    gaps_ = {};
-  } else {
-    reporter_.summary(summarize(event));
+    options_.run.unix_ns += event.time_ns - options_.run.monotonic_ns;
+    options_.run.monotonic_ns = event.time_ns;
+    checkpoint_ns_ = event.time_ns;
+    sink_.start(options_.run);
+    return;
+  }
+  checkpoint(event.action == Action::Stop        ? CheckpointKind::Final
+             : event.action == Action::Summarize ? CheckpointKind::Summary
+                                                 : CheckpointKind::Progress,
+             event.time_ns);
+  if (event.action == Action::Pause) {
+    paused_ns_ = event.time_ns;
+  } else if (event.action == Action::Resume) {
+    paused_ns_.reset();
   }
 }
 
-Summary Analyzer::summarize(const Control& control) const {
-  Summary summary{.final = control.action == Action::Stop,
-                  .start_ns = start_ns_,
-                  .elapsed_ns = count_reached_ns_.value_or(control.time_ns) - start_ns_,
-                  .lost = lost_,
-                  .gaps = gaps_};
-  StatsTable table = table_;
+void Analyzer::checkpoint(CheckpointKind kind, std::int64_t time_ns) {
+  if (!checkpoint_ns_) {
+    return;
+  }
+  Checkpoint checkpoint{.kind = kind,
+                        .from_ns = *checkpoint_ns_,
+                        .to_ns = std::max(*checkpoint_ns_, count_reached_ns_.value_or(time_ns)),
+                        .observed = !paused_ns_,
+                        .doubtful_calls = open_.doubtful_calls()};
   open_.for_each([&](const Call& call) {
     if (call.begin.kind != SpanKind::Load) {
-      ++table.stats_for(call).in_flight;
+      checkpoint.in_flight.push_back(call);
     }
   });
-  for (Row& row : table.rows(options_.by, options_.host)) {
-    auto& rows = row.model != nullptr ? summary.models
-                 : row.placement      ? summary.other_operators
-                                      : summary.functions;
-    rows.push_back(std::move(row));
-  }
-  summary.warnings = caveats(summary, probed_);
-  summary.warnings.insert(summary.warnings.end(), warnings_.begin(), warnings_.end());
-  if (const std::uint64_t doubtful = open_.doubtful_calls(); doubtful > 0) {
-    summary.warnings.push_back(
-        {"inside_open_call", counted(doubtful, "call") +
-                                 " ran inside an inference that has not ended, and count as "
-                                 "part of it"});
-  }
-  if (table.overflowed()) {
-    summary.warnings.push_back({"too_many_rows",
-                                "there were too many processes to keep apart; the later ones "
-                                "are counted together, without a pid or labels"});
-  }
-  return summary;
+  checkpoint_ns_ = checkpoint.to_ns;
+  calls_since_checkpoint_ = 0;
+  sink_.checkpoint(checkpoint);
 }
 
 }  // namespace infertrace

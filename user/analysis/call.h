@@ -19,14 +19,15 @@ struct Call {
   std::optional<std::int64_t> engine_ns;  // for a call in Java: the part spent in its engine
   Outcome outcome = Outcome::Ok;
   Timing timing = Timing::Complete;
-  OperatorTable operators;  // of an inference
 
   // For an operator or a module.
   const std::string* node = nullptr;
   const std::string* runtime = nullptr;
   std::int64_t self_ns = 0;
-  bool counted_by_owner = false;  // it is in the `operators` of an inference that has yet to end
+  SpanId owner = 0;  // the inference that it counts for, if that has yet to end
 
+  std::int64_t end_ns() const { return begin.time_ns + duration_ns; }
+  bool failed() const { return outcome == Outcome::Error || outcome == Outcome::Exception; }
   bool is_detail() const { return begin.kind == SpanKind::Operator || begin.kind == SpanKind::Module; }
   void add_to(OperatorTable& table) const;
 };

@@ -33,6 +33,10 @@ std::string explain(LossCause cause, std::uint64_t count) {
           "{} in Python may have been to models, but the process or the class was gone before that "
           "could be told; they are missing from the figures",
           counted(count, "call"));
+    case LossCause::WindowEnded:
+      return fmt::format(
+          "{} ran on for too long after a window, and are missing from the figures; use a longer --window",
+          counted(count, "call"));
     case LossCause::SlowOutput:
       break;
   }
@@ -124,6 +128,17 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
       {"submit_only",
        "these times cover only the submission of asynchronous requests, and their failures are not seen"},
       [](const Row& row) { return row.timing == Timing::Submit; }, warnings);
+  warn_of_rows(
+      summary,
+      {"warmup_excluded",
+       "the first inferences in each process are left out of the figures, as --warmup asks"},
+      [](const Row& row) { return row.stats.warmup > 0; }, warnings);
+  if (summary.observed_ns < summary.elapsed_ns) {
+    warnings.push_back(
+        {"windowed",
+         fmt::format("the probes were in place for {} of {}; the counts and rates are those of that time",
+                     format_duration(summary.observed_ns), format_duration(summary.elapsed_ns))});
+  }
   warn_of_operators(summary, warnings);
   warn_of_rows(
       summary,

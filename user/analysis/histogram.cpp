@@ -53,6 +53,14 @@ void Histogram::merge(const Histogram& other) {
   max_ = std::max(max_, other.max_);
 }
 
+void Histogram::for_each(const std::function<void(std::int64_t, std::uint64_t)>& visit) const {
+  for (std::size_t at = 0; at < buckets_.size(); ++at) {
+    if (buckets_[at] > 0) {
+      visit(std::clamp(middle_of(first_index_ + at), min_, max_), buckets_[at]);
+    }
+  }
+}
+
 std::int64_t Histogram::mean() const {
   const auto count = static_cast<std::int64_t>(count_);
   return (sum_ + (count / 2)) / count;

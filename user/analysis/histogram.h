@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace infertrace {
@@ -13,6 +14,9 @@ class Histogram {
 
   std::uint64_t count() const { return count_; }
   std::int64_t sum() const { return sum_; }
+
+  // Calls `visit` with the middle and the count of each bucket that holds a value.
+  void for_each(const std::function<void(std::int64_t, std::uint64_t)>& visit) const;
 
   // These need at least one value.
   std::int64_t min() const { return min_; }

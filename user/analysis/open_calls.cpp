@@ -63,9 +63,8 @@ void OpenCalls::end_detail(Open& open) {
     around->second.inner_ns += call.duration_ns;
   }
   const auto owner = open_.find(open.owner);
-  call.counted_by_owner = owner != open_.end() && owner->second.call.begin.kind == SpanKind::Inference;
-  if (call.counted_by_owner) {
-    call.add_to(owner->second.call.operators);
+  if (owner != open_.end() && owner->second.call.begin.kind == SpanKind::Inference) {
+    call.owner = open.owner;
   }
 }
 

@@ -1,5 +1,5 @@
 // Joins the begins and ends of spans into calls. An inner layer of an inference or a load lends the outer one
-// its details, and is not a call of its own. Operators are summed up in the inference that they ran for.
+// its details, and is not a call of its own. An operator learns its self time, and whose it is.
 #pragma once
 
 #include <optional>
@@ -16,6 +16,9 @@ class OpenCalls {
   void define(const NameDefined& name) { names_.emplace(name.id, name.text); }
   void define(const StackDefined& stack) { stacks_.emplace(stack.id, stack); }
   void forget(ProcessId process) { processes_.erase(process); }
+
+  bool is_open(SpanId span) const { return open_.contains(span); }
+  bool empty() const { return open_.empty(); }
 
   void begin(const SpanBegin& span);
   std::optional<Call> end(const SpanEnd& span);

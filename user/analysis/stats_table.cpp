@@ -7,11 +7,27 @@ namespace {
 
 constexpr std::size_t kMaxCells = 20000;
 
-Labels labels_for(GroupBy by, const ProcessDefined* process, const std::string& host) {
-  if (by == GroupBy::Host) {
-    return {{"host", host}};
+Labels labels_for(Grouping grouping, const ProcessDefined* process) {
+  if (process == nullptr || grouping.by == GroupBy::Model) {
+    return {};
   }
-  return by == GroupBy::Model || process == nullptr ? Labels() : process->labels;
+  Labels labels = grouping.by == GroupBy::Host ? Labels() : process->labels;
+  if (grouping.by == GroupBy::Host || grouping.several_hosts) {
+    labels["host"] = process->host;
+  }
+  return labels;
+}
+
+// Ties go by what the rows say, since ids differ between a run and its replay.
+bool comes_first(const Row& left, const Row& right) {
+  const auto key = [](const Row& row) {
+    static const ModelDefined kNone;
+    const ModelDefined& model = row.model != nullptr ? *row.model : kNone;
+    return std::tuple_cat(
+        std::tuple(-row.stats.latency_ns.sum()),
+        std::tie(row.name, model.runtime, model.path, row.pid, row.timing, row.placement, row.labels));
+  };
+  return key(left) < key(right);
 }
 
 void add_process(Row& row, const ProcessDefined* process) {
@@ -51,12 +67,12 @@ Stats& StatsTable::stats_for(const Call& call) {
   return cells_.try_emplace(key, std::move(cell)).first->second.stats;
 }
 
-std::vector<Row> StatsTable::rows(GroupBy by, const std::string& host) const {
+std::vector<Row> StatsTable::rows(Grouping grouping) const {
   std::map<std::pair<Key, Labels>, Row> groups;
   for (const auto& [key, cell] : cells_) {
     Key group = key;
-    group.process = by == GroupBy::Process ? key.process : 0;
-    const Labels labels = labels_for(by, cell.process.get(), host);
+    group.process = grouping.by == GroupBy::Process ? key.process : 0;
+    const Labels labels = labels_for(grouping, cell.process.get());
     Row& row = groups[{group, labels}];
     add_process(row, cell.process.get());
     row.labels = labels;
@@ -71,7 +87,7 @@ std::vector<Row> StatsTable::rows(GroupBy by, const std::string& host) const {
   for (auto& [group, row] : groups) {
     rows.push_back(std::move(row));
   }
-  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.stats.latency_ns.sum(); });
+  std::ranges::stable_sort(rows, comes_first);
   return rows;
 }
 

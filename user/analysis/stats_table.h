@@ -9,12 +9,17 @@
 
 namespace infertrace {
 
+struct Grouping {
+  GroupBy by = GroupBy::Process;
+  bool several_hosts = false;
+};
+
 class StatsTable {
  public:
   Stats& stats_for(const Call& call);
 
   // Busiest first.
-  std::vector<Row> rows(GroupBy by, const std::string& host) const;
+  std::vector<Row> rows(Grouping grouping) const;
   // Whether so many processes came and went that the later ones share their rows.
   bool overflowed() const { return overflowed_; }
 

@@ -11,7 +11,7 @@ void Stats::add(const Call& call) {
     call.add_to(operators);
     return;
   }
-  const bool failed = call.outcome == Outcome::Error || call.outcome == Outcome::Exception;
+  const bool failed = call.failed();
   unknown_outcomes += call.outcome == Outcome::Unknown ? 1 : 0;
   if (call.begin.kind == SpanKind::Load) {
     ++loads;
@@ -22,7 +22,6 @@ void Stats::add(const Call& call) {
     return;
   }
   ++calls;
-  operators.merge(call.operators);
   if (call.stack != nullptr) {
     ++callers.try_emplace(call.stack->id, call.stack).first->second.calls;
   }
@@ -52,6 +51,7 @@ void Stats::merge(const Stats& other) {
   errors += other.errors;
   unknown_outcomes += other.unknown_outcomes;
   in_flight += other.in_flight;
+  warmup += other.warmup;
   latency_ns.merge(other.latency_ns);
   batched_calls += other.batched_calls;
   items += other.items;
@@ -75,7 +75,10 @@ void Stats::merge(const Stats& other) {
 std::vector<Caller> Stats::top_callers(std::size_t count) const {
   std::vector<Caller> top;
   std::ranges::transform(callers, std::back_inserter(top), [](const auto& entry) { return entry.second; });
-  std::ranges::stable_sort(top, std::greater(), &Caller::calls);
+  std::ranges::sort(top, [](const Caller& left, const Caller& right) {
+    return std::tie(right.calls, left.stack->frames, left.stack->complete) <
+           std::tie(left.calls, right.stack->frames, right.stack->complete);
+  });
   top.resize(std::min(top.size(), count));
   return top;
 }
@@ -91,11 +94,41 @@ std::optional<std::int64_t> Stats::known_items() const {
   return unknown_batches() == 0 ? std::optional(items) : std::nullopt;
 }
 
+void GapTotals::add(const Gap& gap) {
+  constexpr std::size_t kListed = 20;
+  const std::int64_t length_ns = gap.end_ns - gap.start_ns;
+  ++count;
+  total_ns += length_ns;
+  longest_ns = std::max(longest_ns, length_ns);
+  if (latest.size() == kListed) {
+    latest.erase(latest.begin());
+  }
+  latest.push_back(gap);
+}
+
+std::uint64_t Summary::lost_events() const {
+  std::uint64_t total = 0;
+  for (const auto& [cause, count] : lost) {
+    total += count;
+  }
+  return total;
+}
+
+std::optional<std::string> Summary::shortfall() const {
+  if (std::ranges::any_of(lost, [](const auto& each) { return each.first != LossCause::SlowOutput; })) {
+    return "events were lost";
+  }
+  const bool is_incomplete = std::ranges::any_of(warnings, [](const Warning& each) {
+    return each.code == "recording_damaged" || each.code == "recording_cut";
+  });
+  return is_incomplete ? std::optional("a part of a recording is missing") : std::nullopt;
+}
+
 std::optional<double> Summary::per_second(std::optional<std::int64_t> count) const {
-  if (!count || elapsed_ns <= 0) {
+  if (!count || observed_ns <= 0) {
     return std::nullopt;
   }
-  return static_cast<double>(*count) * kSecond / static_cast<double>(elapsed_ns);
+  return static_cast<double>(*count) * kSecond / static_cast<double>(observed_ns);
 }
 
 }  // namespace infertrace

@@ -23,6 +23,7 @@ struct Stats {
   std::uint64_t errors = 0;
   std::uint64_t unknown_outcomes = 0;
   std::uint64_t in_flight = 0;
+  std::uint64_t warmup = 0;  // inferences that are in no other figure
   std::map<StackId, Caller> callers;
   OperatorTable operators;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
@@ -69,12 +70,15 @@ struct GapTotals {
   std::int64_t total_ns = 0;
   std::int64_t longest_ns = 0;
   std::vector<Gap> latest;
+
+  void add(const Gap& gap);
 };
 
 struct Summary {
   bool final = false;
   std::int64_t start_ns = 0;
   std::int64_t elapsed_ns = 0;
+  std::int64_t observed_ns = 0;  // the part of it during which the probes were in place
   std::vector<Row> models;
   std::vector<Row> functions;
   std::vector<Row> other_operators;
@@ -82,6 +86,9 @@ struct Summary {
   GapTotals gaps;
   std::vector<Warning> warnings;
 
+  std::uint64_t lost_events() const;
+  // Why the figures lack calls that they should have, if they do.
+  std::optional<std::string> shortfall() const;
   std::optional<double> per_second(std::optional<std::int64_t> count) const;
 };
 

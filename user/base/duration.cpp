@@ -54,4 +54,29 @@ std::string format_duration(std::int64_t duration_ns) {
   return three_digits(value) + "h";
 }
 
+std::string format_instant(std::int64_t unix_ns) {
+  const std::time_t seconds = unix_ns / kSecond;
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T UTC", ::gmtime_r(&seconds, &parts))};
+}
+
+std::optional<std::int64_t> parse_instant(std::string text) {
+  constexpr std::size_t kDateLength = 10;
+  constexpr std::time_t kLatestSecond = 4'000'000'000;
+  if (text.size() > kDateLength && text[kDateLength] == 'T') {
+    text[kDateLength] = ' ';
+  }
+  for (const char* pattern : {"%F %T", "%F %R"}) {
+    std::tm parts{.tm_isdst = -1};
+    const char* rest = ::strptime(text.c_str(), pattern, &parts);
+    const std::string_view zone = rest != nullptr ? rest : "?";
+    if (zone.empty() || zone == "Z" || zone == " UTC") {
+      const std::time_t seconds = zone.empty() ? std::mktime(&parts) : ::timegm(&parts);
+      return seconds >= 0 && seconds < kLatestSecond ? std::optional(seconds * kSecond) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace infertrace

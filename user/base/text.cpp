@@ -135,6 +135,12 @@ std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
+std::string shape_text(const std::vector<std::int64_t>& shape) {
+  std::vector<std::string> sizes;
+  std::ranges::transform(shape, std::back_inserter(sizes), [](auto size) { return std::to_string(size); });
+  return '[' + join(sizes, ",") + ']';
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 
 std::string_view first_line(std::string_view text);
 std::string_view base_name(std::string_view path);
+
+// "[2,16]".
+std::string shape_text(const std::vector<std::int64_t>& shape);
 
 // "1 call", "2 calls".
 std::string counted(std::size_t count, std::string_view noun);

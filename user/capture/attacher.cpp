@@ -254,7 +254,7 @@ void Attacher::detach(Attachment& attachment) {
   for (auto& [file, probes] : attachment.probes) {
     retire(probes);
   }
-  attachment = {};
+  attachment = {.python_methods = attachment.python_methods};
 }
 
 }  // namespace infertrace

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/clock.h"
 #include "capture/uprobe_link.h"
 #include "tracer.skel.h"
 
@@ -112,6 +113,7 @@ void BpfTracer::set_verdict(const it_object& object, std::uint32_t verdict) {
 }
 
 void BpfTracer::set_enabled(bool enabled) {
+  skeleton_->bss->state.enabled_ns = monotonic_ns();
   std::atomic_ref(skeleton_->bss->state.enabled).store(enabled ? 1 : 0);
 }
 

@@ -61,10 +61,18 @@ void CallRouter::handle(const Record& record) {
   }
 }
 
+void CallRouter::interrupt() {
+  for (const auto& [pid, state] : processes_) {
+    state->pairer.abandon_all();
+    state->spans.interrupt();
+    state->scope.models().forget_names();
+  }
+}
+
 void CallRouter::end_process(pid_t pid) {
   if (const auto ended = processes_.extract(pid)) {
     ended.mapped()->pairer.abandon_all();
-    ended.mapped()->spans.finish();
+    ended.mapped()->spans.interrupt();
     ended.mapped()->java.finish();
     ended.mapped()->scope.finish();
   }

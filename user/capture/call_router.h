@@ -23,6 +23,8 @@ class CallRouter {
 
   void handle(const Record& record);
   void end_process(pid_t pid);
+  // The probes were removed, so open calls and the handles of models may end unseen.
+  void interrupt();
 
  private:
   struct Process {

@@ -89,6 +89,13 @@ void ModelTable::release(Handle handle) {
   family_->founder_unchanged &= family_->founder != pid_;
 }
 
+void ModelTable::forget_names() {
+  const auto is_named = [&](const auto& entry) { return definitions_.key_of(entry.second) != ModelKey{}; };
+  std::erase_if(models_, is_named);
+  std::erase_if(family_->models, is_named);
+  command_line_used_ = false;
+}
+
 ModelId ModelTable::read_from(pid_t pid, Handle handle) {
   const pid_t thread = live_thread(pid).value_or(pid);
   for (const NameReader reader : handle.runtime->name_readers) {

@@ -160,7 +160,7 @@ void ProcessTracker::ended(pid_t pid, std::int64_t time_ns) {
 void ProcessTracker::close_gaps(pid_t pid, Process& process, std::int64_t time_ns) {
   const auto forked_ns = std::exchange(process.forked_probed_ns, std::nullopt);
   const auto changed_ns = std::exchange(process.changed_ns, std::nullopt);
-  if (process.opted_out) {
+  if (process.opted_out || paused_) {
     return;
   }
   if (forked_ns) {
@@ -183,7 +183,7 @@ void ProcessTracker::settle() {
 
 Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   const std::optional<pid_t> thread = live_thread(pid);
-  if (!thread || check_opt_out({pid, *thread}, process)) {
+  if (paused_ || !thread || check_opt_out({pid, *thread}, process)) {
     return {};
   }
   if (process.lost_thread) {
@@ -253,6 +253,22 @@ void ProcessTracker::release_all() {
   }
   stale_.clear();
   attacher_.closer().advance();
+}
+
+void ProcessTracker::pause() {
+  release_all();
+  attacher_.closer().finish();
+  paused_ = true;
+}
+
+void ProcessTracker::resume() {
+  for (auto& [pid, process] : processes_) {
+    close_gaps(pid, process, 0);
+    process.held_at_exec = false;
+    stale_.insert(pid);
+  }
+  paused_ = false;
+  settle();
 }
 
 std::optional<ResidentAgent> ProcessTracker::probe_java_agent(pid_t pid) {

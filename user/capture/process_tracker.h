@@ -33,6 +33,9 @@ class ProcessTracker {
   std::vector<pid_t> resynchronize();
   // Removes every probe, and lets held processes go on without any.
   void release_all();
+  // Between these, processes are still followed, but have no probes.
+  void pause();
+  void resume();
 
   // The processes that have turned out to be JVMs since the last call.
   std::vector<pid_t> take_new_jvms() { return std::exchange(new_jvms_, {}); }
@@ -71,6 +74,7 @@ class ProcessTracker {
   Attacher& attacher_;
   EventSink& sink_;
   bool follow_children_;
+  bool paused_ = false;
   std::map<pid_t, Process> processes_;
   std::set<pid_t> stale_;
   std::vector<pid_t> new_jvms_;

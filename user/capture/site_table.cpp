@@ -110,7 +110,8 @@ SiteTable::SiteTable(BpfTracer& tracer, const Catalog& catalog) : tracer_(tracer
     }
     for (const PythonInput& each : runtime.python.inputs) {
       const std::uint32_t use = each.symbolic ? std::uint32_t{IT_TYPE_SYMBOLIC} : read_set_for(each.reads);
-      uses[each.type] = (uses[each.type] & IT_TYPE_MODEL) | use;
+      uses[each.type] =
+          (uses[each.type] & IT_TYPE_MODEL) | use | (each.not_in_lists ? IT_TYPE_NOT_IN_LISTS : 0);
     }
   }
   for (const auto& [name, use] : uses) {

@@ -76,6 +76,20 @@ bool UprobeSource::collect() {
   return more;
 }
 
+void UprobeSource::pause() {
+  tracer_->set_enabled(false);
+  while (process_batch()) {
+  }
+  tracker_.pause();
+  router_.interrupt();
+}
+
+std::int64_t UprobeSource::resume() {
+  tracker_.resume();
+  tracer_->set_enabled(true);
+  return start_ns_ = monotonic_ns();
+}
+
 std::int64_t UprobeSource::stop() {
   tracer_->set_enabled(false);
   const std::int64_t stop_ns = monotonic_ns();

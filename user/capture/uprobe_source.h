@@ -33,6 +33,8 @@ class UprobeSource final : public Source {
 
   Result<std::int64_t> start(const std::function<bool()>& interrupted) override;
   bool collect() override;
+  void pause() override;
+  std::int64_t resume() override;
   std::int64_t stop() override;
   int wake_fd() const override { return tracer_->wake_fd(); }
   bool finished() const override { return tracker_.empty(); }

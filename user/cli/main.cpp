@@ -35,11 +35,17 @@ Result<int> run(std::vector<std::string> arguments) {
     return run_trace(options);
   }
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   if (options.verb == Verb::PrintText) {
     TRY(print_result(options.text));
     return 0;
   }
-  return options.verb == Verb::List ? run_list(options) : run_doctor(options);
+  const std::map<Verb, Result<int> (*)(const Options&)> verbs = {{Verb::List, run_list},
+                                                                 {Verb::Doctor, run_doctor},
+                                                                 {Verb::Summary, run_summary},
+                                                                 {Verb::Report, run_report},
+                                                                 {Verb::Diff, run_diff}};
+  return verbs.at(options.verb)(options);
 }
 
 }  // namespace

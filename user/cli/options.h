@@ -8,15 +8,30 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/call_filter.h"
+#include "analysis/rule.h"
 #include "base/result.h"
 #include "capture/jvm/java_rules.h"
+#include "sinks/presenter.h"
 #include "symbols/planner.h"
 
 namespace infertrace {
 
-enum class Verb : std::uint8_t { Trace, List, Doctor, PrintText };
-enum class OutputFormat : std::uint8_t { Table, Json };
+constexpr const char* kDefaultLockFile = "/run/infertrace/lock";
+
+enum class Verb : std::uint8_t { Trace, List, Doctor, Summary, Report, Diff, PrintText };
+enum class OutputFormat : std::uint8_t { Table, Json, Csv, Html, Perfetto };
+
+// In a recording.
+struct Moment {
+  std::int64_t time_ns = 0;
+  bool is_unix = false;  // else it counts from the start
+};
+
+struct Windows {
+  std::int64_t length_ns = 0;
+  std::int64_t period_ns = 0;
+};
 
 struct Options {
   Verb verb = Verb::Trace;
@@ -39,12 +54,28 @@ struct Options {
 
   std::int64_t interval_ns = 0;
   OutputFormat format = OutputFormat::Table;
-  GroupBy by = GroupBy::Model;
+  std::optional<GroupBy> by;
   std::string output;
-  bool events = false;
+  CallSelection events;
+  ModelFilter filter;
+  std::optional<std::uint64_t> warmup;
+  bool reset = false;
+  std::vector<Rule> rules;
+  std::optional<Windows> windows;
+
+  std::string write;
+  std::optional<std::uint64_t> max_bytes;
+  std::vector<std::string> recordings;  // to report or compare
+  std::optional<Moment> from;
+  std::optional<Moment> to;
+  std::map<std::string, std::string> aliases;
 
   std::string lock_file;
   std::int64_t wait_ns = 0;
+
+  // For a format that scripts read, and for one that people do.
+  bool is_data() const { return format == OutputFormat::Json || format == OutputFormat::Csv; }
+  GroupBy grouping() const { return by.value_or(is_data() ? GroupBy::Process : GroupBy::Model); }
 };
 
 Result<Options> parse_options(std::vector<std::string> arguments);

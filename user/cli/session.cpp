@@ -4,19 +4,17 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <random>
 
+#include "analysis/judgement.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/uprobe_source.h"
 #include "cli/console.h"
+#include "cli/session_loop.h"
 
 namespace infertrace {
 namespace {
-
-constexpr std::int64_t kPollNs = 10 * kMillisecond;
-// Helpers of a command, such as Python's resource tracker, exit just after it.
-constexpr std::int64_t kLingerNs = 300 * kMillisecond;
-constexpr std::int64_t kNever = INT64_MAX;
 
 std::string host_name() {
   utsname names{};
@@ -65,61 +63,28 @@ void warn_of_idle_specs(const Planner& planner, EventSink& sink) {
   }
 }
 
-struct Loop {
-  const Options& options;
-  Source& source;
-  Analyzer& analyzer;
-  Signals& signals;
-  Printer& printer;
-  std::optional<Command>& command;
-  std::int64_t command_ended_ns = kNever;
-
-  StopReason run(std::int64_t start_ns) {
-    const std::int64_t deadline_ns = options.duration_ns ? start_ns + *options.duration_ns : kNever;
-    std::int64_t summary_ns = options.interval_ns > 0 ? start_ns + options.interval_ns : kNever;
-    for (bool backlog = true;;) {
-      const std::int64_t until_due_ns = std::min(deadline_ns, summary_ns) - monotonic_ns();
-      signals.wait(backlog ? 0 : std::min(kPollNs, until_due_ns), source.wake_fd());
-      backlog = source.collect();
-      const std::int64_t now_ns = monotonic_ns();
-      if (const auto reason = reason_to_stop(now_ns >= deadline_ns)) {
-        return *reason;
-      }
-      if (signals.take_summary_request() || now_ns >= summary_ns) {
-        analyzer.accept(Control{Action::Summarize, now_ns});
-      }
-      if (now_ns >= summary_ns) {
-        summary_ns += (1 + ((now_ns - summary_ns) / options.interval_ns)) * options.interval_ns;
-      }
-    }
-  }
-
-  std::optional<StopReason> reason_to_stop(bool time_is_up) {
-    if (signals.stop_requests() > 0) {
-      return StopReason::Signal;
-    }
-    if (command && command->status()) {
-      command_ended_ns = std::min(command_ended_ns, monotonic_ns());
-    }
-    const bool waited = monotonic_ns() - command_ended_ns > kLingerNs;
-    if (command ? command->status() && (source.finished() || waited) : source.finished()) {
-      return StopReason::TargetEnded;
-    }
-    if (printer.failed()) {
-      return StopReason::OutputFailed;
-    }
-    return time_is_up || analyzer.count_reached() ? std::optional(StopReason::Limit) : std::nullopt;
-  }
-};
+// A frame must be small beside a file that is rotated.
+AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
+  constexpr std::uint64_t kLargestCallBytes = 64;
+  std::random_device random;
+  AnalysisOptions analysis{
+      .run = {std::uniform_int_distribution<std::uint64_t>()(random), host_name(), INFERTRACE_VERSION,
+              monotonic_ns(), unix_ns(), options.by, options.warmup.value_or(0)},
+      .has_enough = [&] { return results.summarizer().inferences() == options.count; },
+      .on_hint = [](const Hint& hint) { print_note(hint.message); }};
+  analysis.calls_per_checkpoint =
+      std::min(analysis.calls_per_checkpoint,
+               options.max_bytes.value_or(UINT64_MAX) / RecordingTarget::kFiles / kLargestCallBytes);
+  return analysis;
+}
 
 }  // namespace
 
-Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals,
-                               Printer& printer, std::optional<Command>& command) {
+Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, Signals& signals,
+                               LiveResults& results, std::optional<Command>& command) {
   const rlimit open_files = raise_open_files_limit();
-  const std::string host = host_name();
   Planner planner(catalog, options.probes, options.plan);
-  Analyzer analyzer({options.by, host, options.count}, printer);
+  Analyzer analyzer(analysis_options(options, results), results.sink());
   SourceOptions tracing{.pids = options.pids,
                         .tracer = {options.follow_children, !options.command.empty() && !options.no_hold},
                         .java_rules = make_java_rules(catalog, options.java_probes)};
@@ -128,8 +93,8 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
   }
   const auto source = TRY(UprobeSource::create(std::move(tracing), planner, analyzer));
   if (!options.command.empty()) {
-    const bool json_on_stdout = options.format == OutputFormat::Json && options.output.empty();
-    command = TRY(Command::start({options.command, json_on_stdout, open_files}, signals,
+    const bool data_on_stdout = options.is_data() && options.output.empty();
+    command = TRY(Command::start({options.command, data_on_stdout, open_files}, signals,
                                  [&](pid_t pid) { source->follow_command(pid); }));
   }
   const std::int64_t start_ns = TRY(source->start([&] {
@@ -137,11 +102,16 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
     return signals.stop_requests() > 0;
   }));
   TRY(check_specs(planner));
+  const auto control = ControlSocket::listen(options.lock_file);
+  if (!control) {
+    print_note("warning: " + control.error().message);
+  }
   analyzer.accept(Control{Action::Start, start_ns});
-  printer.start({host, INFERTRACE_VERSION, start_ns, unix_ns() - (monotonic_ns() - start_ns)});
   announce(options, analyzer);
 
-  const StopReason reason = Loop{options, *source, analyzer, signals, printer, command}.run(start_ns);
+  const StopReason reason =
+      SessionLoop{options, *source, analyzer, signals, results, command, control ? control->get() : nullptr}
+          .run(start_ns);
   const std::int64_t stop_ns = source->stop();
   if (command && reason == StopReason::TargetEnded && !source->finished()) {
     analyzer.accept(Warning{"children_left",
@@ -149,8 +119,14 @@ Result<StopReason> run_session(const Options& options, const Catalog& catalog, S
                             "longer traced; attach to them with -p"});
   }
   warn_of_idle_specs(planner, analyzer);
+  results.warn_of_filter();
+  results.check_writers();
   analyzer.accept(Control{Action::Stop, stop_ns});
-  return reason;
+  // Summaries point into the analyzer, so the last is made here.
+  Summarizer& summarizer = results.summarizer();
+  summarizer.finish();
+  return SessionEnd{reason, options.rules.empty() ? std::vector<std::string>()
+                                                  : judge(options.rules, summarizer.whole(GroupBy::Model))};
 }
 
 }  // namespace infertrace

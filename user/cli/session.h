@@ -4,16 +4,20 @@
 #include <optional>
 
 #include "cli/command.h"
-#include "cli/options.h"
-#include "cli/printer.h"
+#include "cli/live_results.h"
 #include "symbols/catalog.h"
 
 namespace infertrace {
 
 enum class StopReason : std::uint8_t { Limit, TargetEnded, Signal, OutputFailed };
 
+struct SessionEnd {
+  StopReason reason = StopReason::Limit;
+  std::vector<std::string> failed_rules;
+};
+
 // Starts COMMAND, if there is one, into `command`. Every probe is gone on return.
-Result<StopReason> run_session(const Options& options, const Catalog& catalog, Signals& signals,
-                               Printer& printer, std::optional<Command>& command);
+Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, Signals& signals,
+                               LiveResults& results, std::optional<Command>& command);
 
 }  // namespace infertrace

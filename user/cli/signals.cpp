@@ -13,7 +13,7 @@ namespace infertrace {
 Signals::Signals() {
   sigset_t mask{};
   ::sigemptyset(&mask);
-  for (const int number : {SIGINT, SIGTERM, SIGUSR1, SIGCHLD, SIGPIPE}) {
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1, SIGCHLD, SIGPIPE, SIGXFSZ}) {
     ::sigaddset(&mask, number);
   }
   // Under nohup a hang-up stays ignored.
@@ -43,6 +43,18 @@ void Signals::wait(std::int64_t timeout_ns, int other_fd) {
       signal_to_forward_ = info.ssi_code == SI_KERNEL ? 0 : number;
     }
   }
+}
+
+bool Signals::see_through(const std::function<std::optional<std::uint64_t>(std::int64_t)>& advance) {
+  constexpr std::int64_t kPatienceNs = 500 * kMillisecond;
+  for (auto done = advance(0); done;) {
+    const auto before = std::exchange(done, advance(kPatienceNs));
+    wait(0);
+    if (done == before && stop_requests_ > 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void Signals::restore() const {

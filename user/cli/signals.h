@@ -3,6 +3,8 @@
 
 #include <csignal>
 #include <cstdint>
+#include <functional>
+#include <optional>
 
 #include "base/fd.h"
 
@@ -15,6 +17,10 @@ class Signals {
 
   // Sleeps until a signal comes, `other_fd` is readable or the time is up.
   void wait(std::int64_t timeout_ns, int other_fd = -1);
+
+  // Waits for a writer. After a stop request it gives up, and returns false, once `advance` makes no
+  // progress. `advance` is given how long it may block, and returns how much is done, or nothing when all is.
+  bool see_through(const std::function<std::optional<std::uint64_t>(std::int64_t)>& advance);
 
   // How many of SIGINT, SIGTERM and SIGHUP have come.
   unsigned stop_requests() const { return stop_requests_; }

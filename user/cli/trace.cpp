@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/kernel_support.h"
 #include "capture/proc.h"
 #include "cli/console.h"
@@ -25,6 +26,24 @@ Result<> check_can_trace(const Options& options) {
     TRY(check_target(pid));
   }
   return {};
+}
+
+// Other runtimes are not probed at all, unless they may hold the operators or the engines of those asked for.
+Result<Catalog> wanted_runtimes(const Options& options) {
+  Catalog catalog = TRY(load_catalog(options.catalogs));
+  const std::vector<std::string>& wanted = options.filter.runtimes;
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(catalog, name, &Runtime::name) == 0) {
+      std::vector<std::string> names;
+      std::ranges::transform(catalog, std::back_inserter(names), &Runtime::name);
+      return fail(fmt::format("--runtime cannot be '{}'", name), "use one of: " + join(names, ", "),
+                  ErrorKind::Usage);
+    }
+  }
+  if (!wanted.empty() && !options.plan.operators && !options.plan.java) {
+    std::erase_if(catalog, [&](const Runtime& each) { return std::ranges::count(wanted, each.name) == 0; });
+  }
+  return catalog;
 }
 
 // Sees COMMAND out once the trace is over, and returns the tracer's exit status.
@@ -56,7 +75,7 @@ int finish_command(Command& command, StopReason reason, const Options& options, 
 
 Result<int> run_trace(const Options& options) {
   Signals signals;
-  const Catalog catalog = TRY(load_catalog(options.catalogs));
+  const Catalog catalog = TRY(wanted_runtimes(options));
   TRY(check_can_trace(options));
   Fd lock = TRY(acquire_session_lock(options.lock_file, options.wait_ns, signals));
   if (!lock) {
@@ -64,17 +83,18 @@ Result<int> run_trace(const Options& options) {
   }
   // Either may have changed during a long wait.
   TRY(check_can_trace(options));
-  const auto printer = TRY(Printer::open(options));
+  const auto results = TRY(LiveResults::open(options));
   std::optional<Command> command;
-  const StopReason reason = TRY(run_session(options, catalog, signals, *printer, command));
+  const SessionEnd end = TRY(run_session(options, catalog, signals, *results, command));
   lock.reset();
 
-  const Result<> written = printer->finish(signals);
-  if (!written) {
-    print_error(written.error());
+  const bool written = results->finish(signals);
+  const int verdict = report_failures(end.failed_rules);
+  const int status = command ? finish_command(*command, end.reason, options, signals) : 0;
+  if (status != 0) {
+    return status;
   }
-  const int status = command ? finish_command(*command, reason, options, signals) : 0;
-  return status == 0 && !written ? kExitFailure : status;
+  return written ? verdict : kExitFailure;
 }
 
 }  // namespace infertrace

@@ -38,7 +38,7 @@ std::string_view name_of(GapReason reason) {
 
 std::string_view name_of(LossCause cause) {
   return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output",
-              "unidentified");
+              "unidentified", "window_ended");
 }
 
 }  // namespace infertrace

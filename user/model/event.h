@@ -35,7 +35,8 @@ enum class LossCause : std::uint8_t {
   TooManyOpenCalls,
   ProcessEvents,
   SlowOutput,
-  Unidentified
+  Unidentified,
+  WindowEnded
 };
 
 struct ProcessDefined {
@@ -43,6 +44,7 @@ struct ProcessDefined {
   std::int32_t pid = 0;
   std::string name;
   Labels labels;
+  std::string host;  // filled in by analysis
 };
 
 struct ProcessEnded {
@@ -134,7 +136,8 @@ struct Watermark {
   std::int64_t time_ns = 0;
 };
 
-enum class Action : std::uint8_t { Start, Summarize, Stop };
+// Between Pause and Resume no call begins, but those that are open may still end.
+enum class Action : std::uint8_t { Start, Tick, Summarize, Pause, Resume, Stop };
 
 struct Control {
   Action action = Action::Start;

@@ -24,6 +24,10 @@ class Source {
   virtual Result<std::int64_t> start(const std::function<bool()>& interrupted) = 0;
   // Sends a bounded batch of what has arrived, then a watermark. Returns true if more is waiting.
   virtual bool collect() = 0;
+  // Takes every probe out of the targets, and drops the calls that are open.
+  virtual void pause() = 0;
+  // Like start(), after a pause.
+  virtual std::int64_t resume() = 0;
   // Stops observing and sends what is left. Returns the time at which it stopped.
   virtual std::int64_t stop() = 0;
 

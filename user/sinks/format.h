@@ -6,22 +6,20 @@
 #include <memory>
 #include <string>
 
-#include "analysis/summary.h"
+#include "analysis/call_sink.h"
 
 namespace infertrace {
-
-struct Ready {
-  std::string host;
-  std::string version;
-  std::int64_t monotonic_ns = 0;
-  std::int64_t unix_ns = 0;
-};
 
 class Format {
  public:
   virtual ~Format() = default;
-  virtual std::string ready(const Ready& ready) = 0;
+  // Once for each run.
+  virtual std::string ready(const RunInfo& run) = 0;
+  // Every call is counted, and those that the user asked for are also listed.
+  virtual void count(const Call& /*call*/) {}
   virtual std::string call(const Call& call) = 0;
+  virtual std::string note(const Note& /*note*/) { return {}; }
+  virtual std::string checkpoint(const Checkpoint& /*checkpoint*/) { return {}; }
   virtual std::string summary(const Summary& summary) = 0;
 };
 
@@ -33,5 +31,10 @@ struct TableStyle {
 
 std::unique_ptr<Format> make_json_format();
 std::unique_ptr<Format> make_table_format(TableStyle style);
+// A CSV file has one kind of row: calls, or the rows of summaries.
+std::unique_ptr<Format> make_csv_format(bool of_calls);
+// These two show one summary, the final one.
+std::unique_ptr<Format> make_html_format();
+std::unique_ptr<Format> make_perfetto_format();
 
 }  // namespace infertrace

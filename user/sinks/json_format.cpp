@@ -4,12 +4,6 @@
 namespace infertrace {
 namespace {
 
-// Takes an optional or a pointer.
-template <typename Maybe>
-Json or_null(const Maybe& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json latency(const Histogram& values) {
   if (values.count() == 0) {
     return {{"min", nullptr}, {"mean", nullptr}, {"p50", nullptr}, {"p90", nullptr},
@@ -68,6 +62,7 @@ Json model_row(const Row& row, const Summary& summary) {
               {"inferences", stats.calls},
               {"errors", stats.errors},
               {"in_flight", stats.in_flight},
+              {"warmup", stats.warmup},
               {"items", or_null(stats.known_items())},
               {"items_per_second", or_null(summary.per_second(stats.known_items()))},
               {"batch",
@@ -116,13 +111,11 @@ Json function_row(const Row& row) {
 }
 
 Json losses(const Summary& summary) {
-  std::uint64_t total = 0;
   Json by_cause = Json::object();
   for (const auto& [cause, count] : summary.lost) {
-    total += count;
     by_cause[std::string(name_of(cause))] = count;
   }
-  return {{"events", total}, {"by_cause", by_cause}};
+  return {{"events", summary.lost_events()}, {"by_cause", by_cause}};
 }
 
 Json gaps(const GapTotals& totals) {
@@ -141,7 +134,7 @@ Json gaps(const GapTotals& totals) {
 
 class JsonFormat final : public Format {
  public:
-  std::string ready(const Ready& ready) override {
+  std::string ready(const RunInfo& ready) override {
     return json_line("ready", {{"host", ready.host},
                                {"version", ready.version},
                                {"monotonic_ns", ready.monotonic_ns},
@@ -188,20 +181,16 @@ class JsonFormat final : public Format {
     }
     Json other_operators = Json::array();
     std::ranges::transform(summary.other_operators, std::back_inserter(other_operators), operator_row);
-    Json warnings = Json::array();
-    for (const Warning& warning : summary.warnings) {
-      warnings.push_back({{"code", warning.code}, {"message", warning.message}});
-    }
     return json_line("summary", {{"final", summary.final},
                                  {"start_ns", summary.start_ns},
                                  {"elapsed_ns", summary.elapsed_ns},
-                                 {"observed_ns", summary.elapsed_ns},
+                                 {"observed_ns", summary.observed_ns},
                                  {"models", models},
                                  {"functions", functions},
                                  {"other_operators", other_operators},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
-                                 {"warnings", warnings}});
+                                 {"warnings", warnings_json(summary.warnings)}});
   }
 };
 

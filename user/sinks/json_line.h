@@ -4,9 +4,25 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "model/event.h"
+
 namespace infertrace {
 
 using Json = nlohmann::ordered_json;
+
+// Takes an optional or a pointer.
+template <typename Maybe>
+Json or_null(const Maybe& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json warnings_json(const std::vector<Warning>& warnings) {
+  Json list = Json::array();
+  for (const Warning& warning : warnings) {
+    list.push_back({{"code", warning.code}, {"message", warning.message}});
+  }
+  return list;
+}
 
 // Bytes that are not UTF-8 become U+FFFD, and all else outside ASCII is escaped, so no name can break a line
 // or reach a terminal raw.

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "base/signature.h"
 #include "base/text.h"
-#include "sinks/table_operators.h"
+#include "sinks/operator_grids.h"
 
 namespace infertrace {
 namespace {
@@ -67,7 +67,11 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
                  format_duration(stats.engine_ns / calls), format_duration(stats.java_ns / calls))},
              canvas);
   }
-  text += top_callers(stats, canvas) + operator_grids(stats.operators, canvas);
+  text += top_callers(stats, canvas);
+  for (const OperatorGrid& grid : operator_grids(stats.operators)) {
+    text += lay_out_grid(grid.rows, canvas);
+    text += grid.left_out > 0 ? fmt::format("  and {} more in -f json\n", grid.left_out) : "";
+  }
   return text.empty() ? "" : '\n' + wrap({title, Emphasis::Heading}, canvas) + text;
 }
 

@@ -1,13 +1,16 @@
 #include "capture/python/python_names.h"
 
 #include "base/clock.h"
+#include "bpf/abi.h"
 #include "capture/proc.h"
 
 namespace infertrace {
 namespace {
 
-// Addresses are used again: those of objects soon, and those of types and code rarely.
-constexpr std::int64_t kObjectLifeNs = 100 * kMillisecond;
+// Addresses are used again: those of objects soon, and those of types and code rarely. An object is looked at
+// less often the longer it has stayed the same.
+constexpr std::int64_t kShortestObjectLifeNs = 100 * kMicrosecond;
+constexpr std::int64_t kLongestObjectLifeNs = 100 * kMillisecond;
 constexpr std::int64_t kCodeLifeNs = 5 * kSecond;
 constexpr std::size_t kMaxRemembered = 16384;
 
@@ -58,7 +61,7 @@ const Value* PythonNames::recall(Remembered<Value>& slot, std::int64_t life_ns, 
   if (now_ns_ >= slot.expires_ns) {
     slot.expires_ns = now_ns_ + life_ns;
     std::optional<Value> value = read(PythonObjects(live_thread(pid_).value_or(pid_), minor_));
-    if (!value && !slot.value && parent_ != 0 && !live_thread(pid_)) {
+    if (!value && !slot.value && parent_ != 0) {
       value = read(PythonObjects(parent_, minor_));
     }
     if (value) {
@@ -68,10 +71,12 @@ const Value* PythonNames::recall(Remembered<Value>& slot, std::int64_t life_ns, 
   return slot.value ? &*slot.value : nullptr;
 }
 
-const PythonType* PythonNames::type(std::uint64_t address, std::uint64_t name_address) {
-  return recall(types_[{address, name_address}], kCodeLifeNs, [&](const PythonObjects& objects) {
-    const bool is_same = name_address == 0 || objects.name_address(address) == name_address;
-    return is_same ? classify(objects, address) : std::nullopt;
+const PythonType* PythonNames::type(std::uint64_t address, std::uint64_t digest) {
+  return recall(types_[{address, digest}], kCodeLifeNs, [&](const PythonObjects& objects) {
+    std::optional<PythonType> type = classify(objects, address);
+    it_type_name name{};
+    type.value_or(PythonType{}).name.copy(name.text, sizeof name.text - 1);
+    return digest == 0 || it_digest(&name) == digest ? std::move(type) : std::nullopt;
   });
 }
 
@@ -102,14 +107,23 @@ const std::string* PythonNames::function(std::uint64_t code) {
 }
 
 PythonModel PythonNames::model(std::uint64_t object, std::uint64_t type_address, const PythonType& type) {
-  const PythonModel* model = nullptr;
-  if (!type.rule->name_from.empty() || !type.rule->path_from.empty()) {
-    model = recall(models_[{object, type_address}], kObjectLifeNs, [&](const PythonObjects& objects) {
-      PythonModel found = read_model(objects, object, type);
-      return objects.type_of(object) == type_address ? std::optional(std::move(found)) : std::nullopt;
-    });
+  PythonModel plain{.key = {.name = type.name}, .object = object};
+  if (type.rule->name_from.empty() && type.rule->path_from.empty()) {
+    return plain;
   }
-  return model != nullptr ? *model : PythonModel{.key = {.name = type.name}, .object = object};
+  Remembered<PythonModel>& slot = models_[{object, type_address}];
+  bool has_changed = false;
+  const PythonModel* model = recall(slot, slot.life_ns, [&](const PythonObjects& objects) {
+    PythonModel found = read_model(objects, object, type);
+    const bool is_there = objects.type_of(object) == type_address;
+    has_changed = is_there && slot.value && slot.value->key != found.key;
+    slot.life_ns =
+        has_changed ? 0 : std::clamp(2 * slot.life_ns, kShortestObjectLifeNs, kLongestObjectLifeNs);
+    return is_there ? std::optional(std::move(found)) : std::nullopt;
+  });
+  PythonModel result = model != nullptr ? *model : std::move(plain);
+  result.is_unsure = has_changed || model == nullptr;
+  return result;
 }
 
 }  // namespace infertrace

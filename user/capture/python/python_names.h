@@ -18,6 +18,7 @@ struct PythonModel {
   ModelKey key;
   std::uint64_t object = 0;  // that the name is of, which may lie within the one called
   bool named_by_class = true;
+  bool is_unsure = false;  // the object was freed or changed, so some calls may have got another's name
 };
 
 class PythonNames {
@@ -27,9 +28,9 @@ class PythonNames {
   // The reads that follow are for a record of this time and interpreter.
   void prepare(std::int64_t time_ns, unsigned minor_version);
 
-  // Null if it cannot be read. A `name_address` other than 0 guards against a type that was freed since.
+  // Null if it cannot be read. A `digest` other than 0 guards against a type that was freed since.
   // The pointers are good until the next prepare().
-  const PythonType* type(std::uint64_t address, std::uint64_t name_address = 0);
+  const PythonType* type(std::uint64_t address, std::uint64_t digest = 0);
   const std::string* function(std::uint64_t code);
   PythonModel model(std::uint64_t object, std::uint64_t type_address, const PythonType& type);
 
@@ -38,6 +39,7 @@ class PythonNames {
   struct Remembered {
     std::optional<Value> value;
     std::int64_t expires_ns = 0;
+    std::int64_t life_ns = 0;
   };
   template <typename Value>
   using Cache = std::map<std::pair<std::uint64_t, std::uint64_t>, Remembered<Value>>;

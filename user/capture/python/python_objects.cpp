@@ -47,12 +47,9 @@ PythonObjects::Object PythonObjects::type_of(Object object) const {
   return object != 0 ? word(object + kType) : 0;
 }
 
-std::uint64_t PythonObjects::name_address(Object type) const {
-  return has_flag(type_of(type), IsType) ? word(type + kTypeName) : 0;
-}
-
 std::optional<std::string> PythonObjects::type_name(Object type) const {
-  return read_text(pid_, name_address(type), kLongestName);
+  return has_flag(type_of(type), IsType) ? read_text(pid_, word(type + kTypeName), kLongestName)
+                                         : std::nullopt;
 }
 
 std::optional<std::string> PythonObjects::module_of(Object type) const {

@@ -19,7 +19,6 @@ class PythonObjects {
   PythonObjects(pid_t pid, unsigned minor_version) : pid_(pid), minor_(minor_version) {}
 
   Object type_of(Object object) const;
-  std::uint64_t name_address(Object type) const;
   std::optional<std::string> type_name(Object type) const;
   std::optional<std::string> module_of(Object type) const;
   // The type and all that it derives from, in the order of method resolution.

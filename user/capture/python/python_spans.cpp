@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
+#include "capture/proc.h"
+
 namespace infertrace {
 namespace {
 
@@ -64,6 +67,7 @@ PythonSpans::Callers PythonSpans::examine(const Record& entry, const Runtime& ru
       ++callers.unseen_depth;
     } else if (is_listed(runtime.python.named_within, *function)) {
       callers.namesake = self;
+      callers.naming_method = function;
     } else {
       callers.bypassed = self;
       callers.bypassing_method = function;
@@ -90,8 +94,18 @@ void PythonSpans::begin_inference(Frame& frame, const Record& entry, const Pytho
   frame.model = scope_.definitions().model(*type.runtime, model.key, ModelSource::Object);
   if (callers.bypassed != nullptr && model.named_by_class && callers.namesake == nullptr) {
     warn_of_layer(frame.model, callers);
-  } else if (callers.namesake == nullptr) {
-    warn_if_merged(frame.model, model);
+  } else if (callers.namesake != nullptr) {
+    // Each model has a function of its own for each such method.
+    inferences_.note_object(frame.model, *callers.naming_method, frame.handle);
+  } else {
+    inferences_.note_object(frame.model, "", model.object);
+  }
+  if (model.is_unsure) {
+    scope_.sink().accept(Warning{
+        "model_name_unsure",
+        fmt::format("objects of the class {} were freed or renamed soon after their calls, so some of those "
+                    "calls may be counted under another name",
+                    type.name)});
   }
   frame.stack = frame.function->wants_stack ? stack_of(entry) : 0;
   frame.within.module_path = 0;
@@ -118,6 +132,11 @@ void PythonSpans::closed(const Frame& frame, const FrameEnd& end) {
   inferences_.end(frame, {.outcome = outcome == Outcome::Error ? Outcome::Exception : outcome}, end);
 }
 
+void PythonSpans::forget_threads() {
+  seen_threads_.clear();
+  orphans_.clear();
+}
+
 StackId PythonSpans::stack_of(const Record& entry) {
   StackDefined stack{.complete = entry.python_frames.size() < IT_MAX_CALLERS};
   for (const it_python_frame& frame : entry.python_frames) {
@@ -136,7 +155,7 @@ void PythonSpans::note_unseen_outer(const Frame& frame, const Callers& callers) 
   const bool is_repeated =
       callers.unseen_depth == 1 &&
       (orphans_.size() >= kMaxOrphans || !orphans_.emplace(frame.entry.tid, frame.handle).second);
-  if (is_repeated || seen_threads_.contains(frame.entry.tid)) {
+  if (is_repeated || seen_threads_.contains(frame.entry.tid) || began_after_attach(frame.entry.tid)) {
     support_.tracker.probe_python_methods(scope_.pid());
     scope_.sink().accept(Warning{
         "call_start_missed",
@@ -146,14 +165,13 @@ void PythonSpans::note_unseen_outer(const Frame& frame, const Callers& callers) 
   }
 }
 
-void PythonSpans::warn_if_merged(ModelId id, const PythonModel& model) {
-  std::uint64_t& object = objects_.try_emplace(id, model.object).first->second;
-  if (object != 0 && object != model.object) {
-    object = 0;
-    scope_.sink().accept(
-        Warning{"models_merged",
-                fmt::format("{}: several objects have this name, and share its row", model.key.name)});
-  }
+// One that has ended already is taken for a request's, once there have been several like it.
+bool PythonSpans::began_after_attach(std::uint32_t tid) const {
+  constexpr std::size_t kManyOrphans = 32;
+  constexpr std::int64_t kClockTickNs = 10 * kMillisecond;
+  const auto stat = read_stat(static_cast<pid_t>(tid));
+  return stat ? monotonic_ns() - stat->age_ns > support_.tracer.state().enabled_ns + kClockTickNs
+              : orphans_.size() > kManyOrphans;
 }
 
 void PythonSpans::warn_of_layer(ModelId id, const Callers& callers) {

@@ -1,7 +1,6 @@
 // Makes inferences and modules of the Python calls in one process that BPF took for a model's.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "capture/process_tracker.h"
@@ -24,6 +23,7 @@ class PythonSpans {
 
   void opened(Frame& frame, const Record& entry);
   void closed(const Frame& frame, const FrameEnd& end);
+  void forget_threads();
   void thread_ended(std::uint32_t tid) { seen_threads_.erase(tid); }
 
  private:
@@ -36,6 +36,7 @@ class PythonSpans {
     const PythonType* namesake = nullptr;      // the model on whose behalf it is made
     const PythonType* bypassed = nullptr;      // a model whose method makes it
     const std::string* bypassing_method = nullptr;
+    const std::string* naming_method = nullptr;
   };
 
   Callers examine(const Record& entry, const Runtime& runtime);
@@ -43,14 +44,13 @@ class PythonSpans {
   void begin_module(Frame& frame, const PythonType& type);
   StackId stack_of(const Record& entry);
   void note_unseen_outer(const Frame& frame, const Callers& callers);
-  void warn_if_merged(ModelId id, const PythonModel& model);
+  bool began_after_attach(std::uint32_t tid) const;
   void warn_of_layer(ModelId id, const Callers& callers);
 
   ProcessScope& scope_;
   InferenceSpans& inferences_;
   PythonSupport support_;
   PythonNames names_;
-  std::map<ModelId, std::uint64_t> objects_;  // 0 once there were several
   std::set<ModelId> layers_;
   std::set<std::uint32_t> seen_threads_;  // that have begun an inference
   std::set<std::pair<std::uint32_t, std::uint64_t>>

@@ -45,9 +45,24 @@ ModelId InferenceSpans::model_of(const Frame& frame, const Record& entry) {
     return scope_.models().resolve(handle, frame.owner);
   }
   const ModelId loaded = scope_.models().find(handle);
-  return scope_.definitions().key_of(loaded).name == name
-             ? loaded
-             : scope_.definitions().model(*handle.runtime, {.name = name}, ModelSource::Object);
+  if (scope_.definitions().key_of(loaded).name == name) {
+    return loaded;
+  }
+  const ModelId model = scope_.definitions().model(*handle.runtime, {.name = name}, ModelSource::Object);
+  // A name that ends the text is a function's, which has no object.
+  if (!entry.name.ends_with(name)) {
+    note_object(model, "method", frame.handle);
+  }
+  return model;
+}
+
+void InferenceSpans::note_object(ModelId model, const std::string& way, std::uint64_t object) {
+  std::uint64_t& known = objects_.try_emplace({model, way}, object).first->second;
+  if (known != 0 && known != object) {
+    known = 0;
+    scope_.sink().accept(Warning{"models_merged", scope_.definitions().key_of(model).name +
+                                                      ": several objects have this name, and share its row"});
+  }
 }
 
 void InferenceSpans::begin(Frame& frame, const Record& entry, const Runtime& runtime,

@@ -21,6 +21,9 @@ class InferenceSpans {
   void begin(Frame& frame, const Record& entry, const Runtime& runtime, const std::string& name);
   void end(const Frame& frame, SpanEnd span, const FrameEnd& end);
 
+  // Warns if a model that is known by its name alone turns out to be several objects, called in one `way`.
+  void note_object(ModelId model, const std::string& way, std::uint64_t object);
+
   // Gives an operator on a worker thread as much of an owner as the open inferences leave no doubt about.
   void assign_to_open(const Runtime& runtime, SpanBegin& operation) const;
 
@@ -36,7 +39,8 @@ class InferenceSpans {
 
   ProcessScope& scope_;
   std::map<SpanId, Open> open_;
-  std::map<Handle, std::deque<SpanId>> submitted_;  // by token
+  std::map<std::pair<ModelId, std::string>, std::uint64_t> objects_;  // 0 once there were several
+  std::map<Handle, std::deque<SpanId>> submitted_;                    // by token
 };
 
 }  // namespace infertrace

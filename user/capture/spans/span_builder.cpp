@@ -85,7 +85,9 @@ void SpanBuilder::thread_ended(std::uint32_t tid) {
   python_.thread_ended(tid);
 }
 
-void SpanBuilder::finish() {
+void SpanBuilder::interrupt() {
+  operators_.forget_tables();
+  python_.forget_threads();
   inferences_.finish();
   loads_.finish();
 }

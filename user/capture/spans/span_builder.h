@@ -19,8 +19,8 @@ class SpanBuilder final : public FrameListener {
   // A function whose exits are not probed was entered.
   void marked(const FunctionPlan& function, const Record& record);
   void thread_ended(std::uint32_t tid);
-  // The process has exited, or has replaced its program.
-  void finish();
+  // The process has exited, has replaced its program, or is no longer probed.
+  void interrupt();
 
  private:
   void open_probe(Frame& frame, const Record& entry);

@@ -1,4 +1,4 @@
-#include "sinks/table_operators.h"
+#include "sinks/operator_grids.h"
 
 #include <fmt/core.h>
 
@@ -33,11 +33,8 @@ GridRow cells(const Line& line, std::int64_t whole_ns) {
           {fmt::format("{:.1f}", share)}};
 }
 
-std::string grid(const char* title, const std::vector<Line>& lines, std::size_t shown, std::int64_t whole_ns,
-                 Canvas canvas) {
-  if (lines.empty()) {
-    return "";
-  }
+OperatorGrid grid(const char* caption, const char* title, const std::vector<Line>& lines, std::size_t shown,
+                  std::int64_t whole_ns) {
   std::vector<GridRow> rows(1);
   for (const char* heading : {title, "CALLS", "MEAN", "TOTAL", "SELF", "SELF%"}) {
     rows[0].push_back({heading, Emphasis::Heading});
@@ -45,13 +42,12 @@ std::string grid(const char* title, const std::vector<Line>& lines, std::size_t 
   for (std::size_t index = 0; index < std::min(shown, lines.size()); ++index) {
     rows.push_back(cells(lines[index], whole_ns));
   }
-  return lay_out_grid(rows, canvas) +
-         (lines.size() > shown ? fmt::format("  and {} more in -f json\n", lines.size() - shown) : "");
+  return {caption, rows, lines.size() - std::min(shown, lines.size())};
 }
 
 }  // namespace
 
-std::string operator_grids(const OperatorTable& table, Canvas canvas) {
+std::vector<OperatorGrid> operator_grids(const OperatorTable& table) {
   std::vector<Line> operators;
   std::vector<Line> nodes;
   for (const OperatorStats* each : table.top_operators()) {
@@ -68,9 +64,11 @@ std::string operator_grids(const OperatorTable& table, Canvas canvas) {
     modules.push_back({indent + std::string(base_name(*each.name)), each});
     modules_ns += each.self_ns;
   }
-  return grid("  OPERATOR", operators, kOperatorsShown, table.self_ns(), canvas) +
-         grid("  NODE", nodes, kNodesShown, table.self_ns(), canvas) +
-         grid("  MODULE", modules, kModulesShown, modules_ns, canvas);
+  std::vector grids = {grid("Operators", "  OPERATOR", operators, kOperatorsShown, table.self_ns()),
+                       grid("Nodes", "  NODE", nodes, kNodesShown, table.self_ns()),
+                       grid("Modules", "  MODULE", modules, kModulesShown, modules_ns)};
+  std::erase_if(grids, [](const OperatorGrid& each) { return each.rows.size() == 1; });
+  return grids;
 }
 
 }  // namespace infertrace

@@ -1,0 +1,143 @@
+#include "analysis/summarizer.h"
+
+#include "analysis/caveats.h"
+#include "base/text.h"
+
+namespace infertrace {
+namespace {
+
+// Only a damaged recording, whose inferences never end, gets near this.
+constexpr std::size_t kMaxOpenInferences = 1U << 18;
+
+}  // namespace
+
+Summarizer::Summarizer(SummaryOptions options, Reporter& reporter)
+    : options_(options), reporter_(reporter), periods_(options.reset ? 2 : 1) {}
+
+void Summarizer::start(const RunInfo& run) {
+  hosts_.insert(run.host);
+  latest_.emplace_back();
+  operators_.clear();
+  reporter_.start(run);
+}
+
+bool Summarizer::is_warmup(const Call& call) {
+  if (options_.warmup == 0 || call.model == nullptr || call.begin.kind == SpanKind::Load) {
+    return false;
+  }
+  std::uint64_t& seen = warmed_[{call.begin.process, call.model->id}];
+  if (seen >= options_.warmup) {
+    return false;
+  }
+  if (call.begin.kind == SpanKind::Inference) {
+    ++seen;
+    for (Period& period : periods_) {
+      ++period.table.stats_for(call).warmup;
+    }
+  }
+  return true;
+}
+
+void Summarizer::call(const Call& call) {
+  if (is_warmup(call)) {
+    return;
+  }
+  if (call.owner == 0) {
+    count(call);
+  } else if (operators_.size() < kMaxOpenInferences) {
+    call.add_to(operators_[call.owner]);
+  }
+  reporter_.call(call);
+}
+
+void Summarizer::count(const Call& call) {
+  inferences_ += call.begin.kind == SpanKind::Inference ? 1 : 0;
+  const auto operators = operators_.extract(call.begin.id);
+  for (Period& period : periods_) {
+    Stats& stats = period.table.stats_for(call);
+    stats.add(call);
+    if (operators) {
+      stats.operators.merge(operators.mapped());
+    }
+  }
+}
+
+void Summarizer::note(const Note& note) {
+  for (Period& period : periods_) {
+    if (const auto* loss = std::get_if<Loss>(&note)) {
+      period.lost[loss->cause] += loss->count;
+    } else if (const auto* gap = std::get_if<Gap>(&note)) {
+      period.gaps.add(*gap);
+    }
+  }
+  if (const auto* probing = std::get_if<Probing>(&note)) {
+    probed_.insert(probing->what);
+  } else if (const auto* dropped = std::get_if<SpanDropped>(&note)) {
+    operators_.erase(dropped->id);
+  }
+  const auto* warning = std::get_if<Warning>(&note);
+  if (warning == nullptr || warnings_.add(*warning) != nullptr) {
+    reporter_.note(note);
+  }
+}
+
+void Summarizer::checkpoint(const Checkpoint& checkpoint) {
+  for (Period& period : periods_) {
+    period.elapsed.add(checkpoint.from_ns, checkpoint.to_ns);
+    if (checkpoint.observed) {
+      period.observed.add(checkpoint.from_ns, checkpoint.to_ns);
+    }
+  }
+  latest_.back() = checkpoint;
+  reporter_.checkpoint(checkpoint);
+  if (checkpoint.kind == CheckpointKind::Summary && options_.periodic) {
+    reporter_.summary(current(options_.by));
+    if (options_.reset) {
+      periods_.back() = {};
+      periods_.back().elapsed.add(checkpoint.to_ns, checkpoint.to_ns);
+    }
+  }
+}
+
+void Summarizer::finish() {
+  Summary summary = current(options_.by);
+  summary.final = true;
+  reporter_.summary(summary);
+}
+
+Summary Summarizer::summarize(const Period& period, GroupBy by) const {
+  Summary summary{.start_ns = period.elapsed.start_ns(),
+                  .elapsed_ns = period.elapsed.length_ns(),
+                  .observed_ns = period.observed.length_ns(),
+                  .lost = period.lost,
+                  .gaps = period.gaps};
+  StatsTable table = period.table;
+  std::uint64_t doubtful = 0;
+  for (const Checkpoint& checkpoint : latest_) {
+    doubtful += checkpoint.doubtful_calls;
+    for (const Call& call : checkpoint.in_flight) {
+      ++table.stats_for(call).in_flight;
+    }
+  }
+  for (Row& row : table.rows({by, hosts_.size() > 1})) {
+    auto& rows = row.model != nullptr ? summary.models
+                 : row.placement      ? summary.other_operators
+                                      : summary.functions;
+    rows.push_back(std::move(row));
+  }
+  summary.warnings = caveats(summary, probed_);
+  summary.warnings.insert(summary.warnings.end(), warnings_.all().begin(), warnings_.all().end());
+  if (doubtful > 0) {
+    summary.warnings.push_back(
+        {"inside_open_call",
+         counted(doubtful, "call") + " ran inside an inference that has not ended, and count as part of it"});
+  }
+  if (table.overflowed()) {
+    summary.warnings.push_back({"too_many_rows",
+                                "there were too many processes to keep apart; the later ones "
+                                "are counted together, without a pid or labels"});
+  }
+  return summary;
+}
+
+}  // namespace infertrace

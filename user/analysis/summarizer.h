@@ -1,0 +1,70 @@
+// Sums up the stream of calls, of one run or of several.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "analysis/call_sink.h"
+#include "analysis/interval_set.h"
+#include "analysis/stats_table.h"
+#include "analysis/warning_list.h"
+
+namespace infertrace {
+
+// Gets the stream without the calls of the warm-up, and the summaries between them.
+class Reporter : public CallSink {
+ public:
+  virtual void summary(const Summary& summary) = 0;
+};
+
+struct SummaryOptions {
+  GroupBy by = GroupBy::Process;
+  std::uint64_t warmup = 0;
+  bool periodic = true;  // report a summary wherever the run asked for one
+  bool reset = false;    // each covers only the time since the last
+};
+
+class Summarizer final : public CallSink {
+ public:
+  Summarizer(SummaryOptions options, Reporter& reporter);
+
+  void start(const RunInfo& run) override;
+  void call(const Call& call) override;
+  void note(const Note& note) override;
+  void checkpoint(const Checkpoint& checkpoint) override;
+  // Reports the final summary.
+  void finish();
+
+  // Without those of the warm-up.
+  std::uint64_t inferences() const { return inferences_; }
+  // Up to the last checkpoint: what the next summary would cover, and everything.
+  Summary current(GroupBy by) const { return summarize(periods_.back(), by); }
+  Summary whole(GroupBy by) const { return summarize(periods_.front(), by); }
+
+ private:
+  struct Period {
+    StatsTable table;
+    std::map<LossCause, std::uint64_t> lost;
+    GapTotals gaps;
+    IntervalSet elapsed;
+    IntervalSet observed;
+  };
+
+  bool is_warmup(const Call& call);
+  void count(const Call& call);
+  Summary summarize(const Period& period, GroupBy by) const;
+
+  SummaryOptions options_;
+  Reporter& reporter_;
+  std::vector<Period> periods_;                          // the whole, and with `reset` the present one
+  std::unordered_map<SpanId, OperatorTable> operators_;  // of open inferences
+  std::map<std::pair<ProcessId, ModelId>, std::uint64_t> warmed_;
+  std::vector<Checkpoint> latest_;  // of each run
+  std::uint64_t inferences_ = 0;
+  WarningList warnings_;
+  std::set<std::string> probed_;
+  std::set<std::string> hosts_;
+};
+
+}  // namespace infertrace

@@ -1,0 +1,183 @@
+#include "recording/frame_encoder.h"
+
+#include <protozero/varint.hpp>
+
+namespace infertrace {
+namespace {
+
+using schema::Frame;
+
+ProtoWriter encode(const ProcessDefined& process) {
+  ProtoWriter out;
+  out.number(schema::Process::Id, process.id)
+      .number(schema::Process::Pid, process.pid)
+      .text(schema::Process::Name, process.name);
+  for (const auto& [key, value] : process.labels) {
+    out.text(schema::Process::Labels, key).text(schema::Process::Labels, value);
+  }
+  return out;
+}
+
+ProtoWriter encode(const ModelDefined& model) {
+  ProtoWriter out;
+  out.number(schema::Model::Id, model.id)
+      .text(schema::Model::Runtime, model.runtime)
+      .text(schema::Model::Name, model.name)
+      .number(schema::Model::Source, model.source);
+  if (model.path) {
+    out.text(schema::Model::Path, *model.path);
+  }
+  return out;
+}
+
+ProtoWriter encode(const StackDefined& stack) {
+  ProtoWriter out;
+  out.number(schema::Stack::Id, stack.id).number(schema::Stack::Complete, stack.complete);
+  for (const std::string& frame : stack.frames) {
+    out.text(schema::Stack::Frames, frame);
+  }
+  return out;
+}
+
+ProtoWriter encode(const RunInfo& run) {
+  return ProtoWriter()
+      .number(schema::Run::Id, run.id)
+      .text(schema::Run::Host, run.host)
+      .text(schema::Run::Version, run.version)
+      .number(schema::Run::Monotonic, run.monotonic_ns)
+      .number(schema::Run::Unix, run.unix_ns)
+      .number(schema::Run::By, run.by ? static_cast<int>(*run.by) + 1 : 0)
+      .number(schema::Run::Warmup, run.warmup);
+}
+
+ProtoWriter encode(const Checkpoint& checkpoint) {
+  return ProtoWriter()
+      .number(schema::Stretch::Kind, checkpoint.kind)
+      .number(schema::Stretch::From, checkpoint.from_ns)
+      .number(schema::Stretch::To, checkpoint.to_ns)
+      .number(schema::Stretch::Observed, checkpoint.observed)
+      .number(schema::Stretch::Doubtful, checkpoint.doubtful_calls);
+}
+
+template <typename... Numbers>
+void assign(std::vector<std::int64_t>& out, Numbers... numbers) {
+  out = {static_cast<std::int64_t>(numbers)...};
+}
+
+}  // namespace
+
+void FrameEncoder::define_all_of(const Call& call) {
+  if (is_new(Frame::Processes, call.process->id)) {
+    fields_.message(Frame::Processes, encode(*call.process));
+  }
+  if (call.model != nullptr && is_new(Frame::Models, call.model->id)) {
+    fields_.message(Frame::Models, encode(*call.model));
+  }
+  if (call.stack != nullptr && is_new(Frame::Stacks, call.stack->id)) {
+    fields_.message(Frame::Stacks, encode(*call.stack));
+  }
+  for (const auto& [id, text] : {std::pair(call.begin.name, call.name), std::pair(call.begin.node, call.node),
+                                 std::pair(call.begin.runtime, call.runtime)}) {
+    if (is_new(Frame::Names, id)) {
+      fields_.message(Frame::Names,
+                      ProtoWriter().number(schema::Name::Id, id).text(schema::Name::Text, *text));
+    }
+  }
+}
+
+// The numbers are in the order of CallType's fields.
+std::size_t FrameEncoder::type_of(const Call& call) {
+  const SpanBegin& begin = call.begin;
+  assign(numbers_, begin.kind, begin.process, begin.tid, begin.name,
+         call.model != nullptr ? call.model->id : 0, call.stack != nullptr ? call.stack->id : 0, begin.node,
+         begin.runtime, call.outcome, call.timing, begin.placement, begin.batch.value_or(-1) + 1,
+         begin.input_shape ? begin.input_shape->size() + 1 : 0);
+  if (begin.input_shape) {
+    numbers_.insert(numbers_.end(), begin.input_shape->begin(), begin.input_shape->end());
+  }
+  const std::string key(reinterpret_cast<const char*>(numbers_.data()),
+                        numbers_.size() * sizeof(std::int64_t));
+  const auto [type, is_new_type] = types_.try_emplace(key, types_.size());
+  if (is_new_type) {
+    define_all_of(call);
+    ProtoWriter out;
+    for (std::uint32_t field = 1; field <= numbers_.size(); ++field) {
+      if (numbers_[field - 1] != 0 || field >= schema::CallType::Shape) {
+        out.number(std::min<std::uint32_t>(field, schema::CallType::Shape), numbers_[field - 1]);
+      }
+    }
+    fields_.message(Frame::Types, out);
+  }
+  return type->second;
+}
+
+void FrameEncoder::add_to(Columns& columns, const Call& call) {
+  const auto put = [&](std::uint8_t column, std::int64_t value) {
+    protozero::add_varint_to_buffer(&columns.packed.at(column), protozero::encode_zigzag64(value));
+  };
+  const auto id = static_cast<std::int64_t>(call.begin.id);
+  const auto back = [&](SpanId other) { return other != 0 ? id - static_cast<std::int64_t>(other) : 0; };
+  put(schema::Calls::Type, static_cast<std::int64_t>(type_of(call)));
+  put(schema::Calls::IdStep, id - std::exchange(columns.last_id, id));
+  put(schema::Calls::EndStep, call.end_ns() - std::exchange(columns.last_end_ns, call.end_ns()));
+  put(schema::Calls::Duration, call.duration_ns);
+  put(schema::Calls::ParentBack, back(call.begin.parent));
+  put(schema::Calls::OwnerBack, back(call.owner));
+  put(schema::Calls::Inner, call.is_detail() ? call.duration_ns - call.self_ns : 0);
+  put(schema::Calls::Engine, call.engine_ns.value_or(-1) + 1);
+}
+
+ProtoWriter FrameEncoder::Columns::encode() const {
+  ProtoWriter out;
+  for (std::uint32_t column = schema::Calls::Type; column < packed.size(); ++column) {
+    const std::string& values = packed.at(column);
+    if (values.find_first_not_of('\0') != std::string::npos ||
+        (column == schema::Calls::Type && !values.empty())) {
+      out.text(column, values);
+    }
+  }
+  return out;
+}
+
+void FrameEncoder::add(const Note& note) {
+  if (const auto* loss = std::get_if<Loss>(&note)) {
+    losses_[loss->cause] += loss->count;
+  } else if (const auto* gap = std::get_if<Gap>(&note)) {
+    fields_.message(Frame::Gaps, ProtoWriter()
+                                     .number(schema::Gap::Pid, gap->pid)
+                                     .number(schema::Gap::Reason, gap->reason)
+                                     .number(schema::Gap::Start, gap->start_ns)
+                                     .number(schema::Gap::End, gap->end_ns));
+  } else if (const auto* warning = std::get_if<Warning>(&note)) {
+    fields_.message(Frame::Warnings, ProtoWriter()
+                                         .text(schema::Warning::Code, warning->code)
+                                         .text(schema::Warning::Message, warning->message));
+  } else if (const auto* probing = std::get_if<Probing>(&note)) {
+    fields_.text(Frame::Probed, probing->what);
+  } else {
+    fields_.number(Frame::Dropped, std::get<SpanDropped>(note).id);
+  }
+}
+
+std::string FrameEncoder::finish(const RunInfo& run, std::uint64_t number, const Checkpoint& checkpoint) {
+  Columns in_flight;
+  for (const Call& call : checkpoint.in_flight) {
+    add_to(in_flight, call);
+  }
+  ProtoWriter frame;
+  frame.text(Frame::Magic, schema::kMagic)
+      .number(Frame::Version, schema::kVersion)
+      .message(Frame::Run, encode(run))
+      .number(Frame::Number, number)
+      .fields_of(fields_)
+      .message(Frame::Calls, calls_.encode())
+      .message(Frame::InFlight, in_flight.encode())
+      .message(Frame::Stretch, encode(checkpoint));
+  for (const auto& [cause, count] : losses_) {
+    frame.message(Frame::Losses,
+                  ProtoWriter().number(schema::Loss::Cause, cause).number(schema::Loss::Count, count));
+  }
+  return frame.bytes();
+}
+
+}  // namespace infertrace

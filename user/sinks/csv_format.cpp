@@ -1,0 +1,204 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "sinks/format.h"
+
+namespace infertrace {
+namespace {
+
+constexpr std::string_view kSummaryColumns =
+    "kind,final,start_ns,elapsed_ns,observed_ns,pid,process,labels,runtime,model,model_path,name,timing,"
+    "calls,errors,"
+    "in_flight,items,items_per_second,batch_mean,min_ns,mean_ns,p50_ns,p90_ns,p99_ns,max_ns,sum_ns,self_ns,"
+    "loads,"
+    "load_errors,load_ns,lost_events,warnings";
+constexpr std::string_view kCallColumns =
+    "kind,id,parent,pid,tid,runtime,model,name,node,start_ns,duration_ns,timing,batch,input_shape,outcome";
+
+// A spreadsheet would run a cell that starts like a formula. It may also split at semicolons and ignore the
+// quotes, so the same goes for what follows one.
+std::string text_cell(std::string_view text) {
+  std::string cell;
+  bool at_start = true;
+  for (const char letter : printable(text)) {
+    cell += at_start && std::string_view("=+-@").find(letter) != std::string_view::npos ? "'" : "";
+    cell += letter == '"' ? "\"\"" : std::string(1, letter);
+    at_start = letter == ';' || (at_start && (letter == ' ' || letter == '"'));
+  }
+  return cell.find_first_of(",;\"") == std::string::npos ? cell : '"' + cell + '"';
+}
+
+// What is not set is unknown, and stays empty.
+class Line {
+ public:
+  Line& text(std::string_view column, std::string_view value) {
+    cells_[column] = text_cell(value);
+    return *this;
+  }
+  template <typename Number>
+  Line& number(std::string_view column, Number value) {
+    cells_[column] = fmt::format("{}", value);
+    return *this;
+  }
+  template <typename Number>
+  Line& number(std::string_view column, std::optional<Number> value) {
+    return value ? number(column, *value) : *this;
+  }
+
+  std::string under(std::string_view columns) const {
+    std::string line;
+    for (const std::string_view column : split(columns, ',')) {
+      const auto cell = cells_.find(column);
+      line += (cell != cells_.end() ? cell->second : "") + ',';
+    }
+    line.back() = '\n';
+    return line;
+  }
+
+ private:
+  std::map<std::string_view, std::string> cells_;
+};
+
+Line with_identity(Line line, const Row& row) {
+  std::vector<std::string> labels;
+  for (const auto& [key, value] : row.labels) {
+    labels.push_back(key + '=' + value);
+  }
+  line.number("pid", row.pid).text("process", row.process.value_or("")).text("labels", join(labels, " "));
+  if (row.model != nullptr) {
+    line.text("runtime", row.model->runtime)
+        .text("model", row.name)
+        .text("model_path", row.model->path.value_or(""));
+  } else {
+    line.text(row.placement ? "runtime" : "name", row.name);
+  }
+  return line;
+}
+
+Line with_figures(Line line, const Row& row, const Summary& summary) {
+  const Stats& stats = row.stats;
+  const Histogram& latency = stats.latency_ns;
+  line.text("kind", row.model != nullptr ? "model" : "function")
+      .text("timing", name_of(row.timing))
+      .number("calls", stats.calls)
+      .number("errors", stats.errors)
+      .number("in_flight", stats.in_flight)
+      .number("sum_ns", latency.sum());
+  if (latency.count() > 0) {
+    line.number("min_ns", latency.min())
+        .number("mean_ns", latency.mean())
+        .number("p50_ns", latency.percentile(50))
+        .number("p90_ns", latency.percentile(90))
+        .number("p99_ns", latency.percentile(99))
+        .number("max_ns", latency.max());
+  }
+  if (row.model != nullptr) {
+    line.number("items", stats.known_items())
+        .number("items_per_second", summary.per_second(stats.known_items()))
+        .number("batch_mean", stats.mean_batch())
+        .number("loads", stats.loads)
+        .number("load_errors", stats.load_errors);
+  }
+  return stats.load_ns.count() > 0 ? line.number("load_ns", stats.load_ns.mean()) : line;
+}
+
+std::string operator_line(Line line, std::string_view kind, const OperatorTimes& times) {
+  return line.text("kind", kind)
+      .text("name", *times.name)
+      .text("timing", name_of(times.lower_bounds > 0 ? Timing::LowerBound : Timing::Complete))
+      .number("calls", times.calls)
+      .number("sum_ns", times.total_ns)
+      .number("self_ns", times.self_ns)
+      .under(kSummaryColumns);
+}
+
+std::string summary_lines(const Summary& summary) {
+  std::set<std::string> codes;
+  for (const Warning& warning : summary.warnings) {
+    codes.insert(warning.code);
+  }
+  Line common;
+  common.number("final", summary.final)
+      .number("start_ns", summary.start_ns)
+      .number("elapsed_ns", summary.elapsed_ns)
+      .number("observed_ns", summary.observed_ns)
+      .number("lost_events", summary.lost_events())
+      .text("warnings", join({codes.begin(), codes.end()}, " "));
+  std::string text;
+  for (const auto* rows : {&summary.models, &summary.functions, &summary.other_operators}) {
+    for (const Row& row : *rows) {
+      const Line line = with_identity(common, row);
+      text += row.placement ? "" : with_figures(line, row, summary).under(kSummaryColumns);
+      const std::string kind =
+          row.placement ? fmt::format("{}_operator", name_of(*row.placement)) : "operator";
+      for (const OperatorStats* each : row.stats.operators.top_operators()) {
+        text += operator_line(line, kind, each->times);
+      }
+      for (const OperatorTimes& each : row.stats.operators.module_tree()) {
+        text += operator_line(line, "module", each);
+      }
+    }
+  }
+  return text.empty() ? common.text("kind", "none").under(kSummaryColumns) : text;
+}
+
+class CsvFormat final : public Format {
+ public:
+  explicit CsvFormat(bool of_calls) : of_calls_(of_calls) {}
+
+  std::string ready(const RunInfo& /*run*/) override {
+    return std::exchange(has_heading_, true) ? ""
+                                             : std::string(of_calls_ ? kCallColumns : kSummaryColumns) + '\n';
+  }
+
+  std::string call(const Call& call) override {
+    const SpanBegin& begin = call.begin;
+    Line line;
+    line.text("kind", name_of(begin.kind))
+        .number("id", begin.id)
+        .number("parent", begin.parent != 0 ? std::optional(begin.parent) : std::nullopt)
+        .number("pid", call.process->pid)
+        .number("tid", begin.tid)
+        .text("name", *call.name)
+        .text("node", call.node != nullptr ? *call.node : "")
+        .number("start_ns", begin.time_ns)
+        .number("duration_ns", call.duration_ns)
+        .text("timing", name_of(call.timing))
+        .number("batch", begin.batch)
+        .text("input_shape", begin.input_shape ? shape_text(*begin.input_shape) : "")
+        .text("outcome", name_of(call.outcome));
+    if (call.model != nullptr) {
+      line.text("runtime", call.model->runtime).text("model", call.model->name);
+    } else if (call.runtime != nullptr) {
+      line.text("runtime", *call.runtime);
+    }
+    return line.under(kCallColumns);
+  }
+
+  std::string summary(const Summary& summary) override {
+    if (!of_calls_) {
+      return summary_lines(summary);
+    }
+    std::string text;
+    for (const Warning& warning : summary.final ? summary.warnings : std::vector<Warning>()) {
+      text += Line().text("kind", "warning").text("name", warning.message).under(kCallColumns);
+    }
+    return text;
+  }
+
+ private:
+  bool of_calls_;
+  bool has_heading_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Format> make_csv_format(bool of_calls) {
+  return std::make_unique<CsvFormat>(of_calls);
+}
+
+}  // namespace infertrace
