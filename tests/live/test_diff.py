@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from harness import ort_command, run
-from recordings import steady, write_recording
+from recordings import compress, make_frames, steady, write_recording
 
 RUN_IDS = itertools.count(1)
 
 
 def noisy_side(folder, random, runs=5, slowdown=1.0, error_rate=0.0, **options):
-    """Each run is faster or slower as a whole by 2%, and its calls vary by 20%. One caller works without a pause."""
+    """Runs vary by 2%, and their calls by 20%. One caller works without a pause."""
     for _ in range(runs):
         median_ns = 2e6 * slowdown * random.lognormal(0, 0.02)
         count = int(1e9 / median_ns)
@@ -120,3 +120,27 @@ def test_real_runs_show_which_operator_got_slower(onnx_models, start, trace, tmp
         "MatMul": "worse",
         "Tanh": "worse",
     }
+
+
+def two_files_of_one_name(path, second_ns):
+    frames = list(make_frames([[(10**6, 1, False), (second_ns, 2, False)] * 200]))
+    frames[0].models.add(id=2, runtime=b"onnxruntime", name=b"net.onnx", path=b"/other/net.onnx")
+    frames[0].types[1].model = 2
+    path.write_bytes(compress(frames[0]))
+    return path
+
+
+def test_two_files_of_one_name_are_compared_by_their_paths(tmp_path):
+    sides = [two_files_of_one_name(tmp_path / f"{slow}.itrace", slow) for slow in (1000, 5000)]
+    found = {each["model"]: each["p50"]["verdict"] for each in diff(*sides)["models"]}
+    assert found == {"/models/net.onnx": "no_clear_change", "/other/net.onnx": "worse"}
+
+
+def test_lower_bounds_are_not_compared_and_fail_a_rule(tmp_path):
+    (frame,) = make_frames([[(10**6, 1, False), (1000, 2, False)] * 200])
+    frame.types[1].timing = 1
+    recording = tmp_path / "a.itrace"
+    recording.write_bytes(compress(frame))
+    assert [each["model"] for each in diff(recording, recording)["unmatched"]] == ["net.onnx (lower_bound)"]
+    assert run("diff", recording, recording, "--fail-if", "p50>+10%").returncode == 3
+    assert run("diff", recording, recording, "--fail-if", "throughput<5%").returncode == 2

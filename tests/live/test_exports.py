@@ -87,7 +87,8 @@ def test_perfetto_has_each_calls_duration_nesting_and_arguments(hostile):
         export(hostile, "perfetto"),
         ("tid, ts, dur, category, depth", SLICES),
         (
-            "slice.name, extract_arg(slice.arg_set_id, 'debug.batch'), extract_arg(slice.arg_set_id, 'debug.outcome')",
+            "slice.name, extract_arg(slice.arg_set_id, 'debug.batch'), "
+            "extract_arg(slice.arg_set_id, 'debug.outcome')",
             SLICES + " where category = 'inference' order by ts desc limit 4",
         ),
         ("name", "from process_counter_track"),

@@ -194,7 +194,8 @@ def test_overloads_whose_parameters_have_one_simple_name_get_two_rows(start_jvm,
 def test_a_catalog_can_read_an_arrays_length_and_a_number(start_jvm, trace, tmp_path, items, expected):
     catalog = tmp_path / "toy.toml"
     catalog.write_text(
-        f'name = "toy"\n[[java]]\nmethod = "demo.Subject.score"\nrole = "inference"\nentry.items = "{items}"\n'
+        f'name = "toy"\n[[java]]\nmethod = "demo.Subject.score"\n'
+        f'role = "inference"\nentry.items = "{items}"\n'
     )
     driver = start_jvm()
     tracer = trace("-p", driver.pid, "--java", "--catalog", catalog)

@@ -131,6 +131,16 @@ def test_rotation_bounds_the_disk_and_the_files_add_up(subject, trace, tmp_path)
         > 5000
     )
     assert (whole.warning_codes, report(folder)) == ({"recording_partial"}, whole)
+    assert run("report", folder, "--fail-if", "errors>0").returncode == 3
+    run("-w", folder / "run.itrace", "--", "true")
+    assert list(folder.iterdir()) == [folder / "run.itrace"]
+
+
+def test_a_link_or_an_empty_name_is_refused(tmp_path):
+    (tmp_path / "target").write_text("precious")
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    assert [run("-w", name, "--", "true").returncode for name in (tmp_path / "link", "")] == [1, 2]
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "target").read_text()) == (True, "precious")
 
 
 def test_on_a_full_disk_the_summary_still_comes_and_the_status_is_1(subject, trace, tmp_path):

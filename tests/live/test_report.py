@@ -155,3 +155,14 @@ def test_a_sample_is_unbiased_where_every_nth_call_would_not_be(tmp_path):
     )
     _, *slow, _ = json_lines(run("report", "-f", "json", recording, "--min-latency", "9us").stdout)
     assert len(slow) == 5000
+
+
+def test_each_run_keeps_its_own_warmup_also_in_a_range(tmp_path):
+    plain = write_recording(tmp_path / "a.itrace", steady(100, 2))
+    frames = list(make_frames(steady(100, 2), run_id=2))
+    for frame in frames:
+        frame.run.warmup = 120
+    (tmp_path / "b.itrace").write_bytes(b"".join(map(compress, frames)))
+    assert report(plain, tmp_path / "b.itrace", "--by", "model").model("net.onnx")["inferences"] == 280
+    row = report(tmp_path / "b.itrace", "--from", "1s").model("net.onnx")
+    assert (row["inferences"], row["warmup"]) == (80, 20)

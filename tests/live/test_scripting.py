@@ -21,8 +21,8 @@ CALLS = [[(index * 10**6, 1, False) for index in range(1, 201)] + [(5, 1, True)]
 @pytest.mark.parametrize(
     ("rule", "status"),
     [
-        ("p99>190ms", 3), ("p99 > 0.2s", 0), ("max>=200ms", 3), ("max>200ms", 0), ("min<1ms", 0), ("mean>100ms", 3),
-        ("errors>0", 3), ("errors>2", 0), ("error_rate>0.5%", 3), ("error_rate>1%", 0),
+        ("p99>190ms", 3), ("p99 > 0.2s", 0), ("max>=200ms", 3), ("max>200ms", 0), ("min<1ms", 0),
+        ("mean>100ms", 3), ("errors>0", 3), ("errors>2", 0), ("error_rate>0.5%", 3), ("error_rate>1%", 0),
         ("inferences<203", 3), ("inferences<202", 0), ("throughput<200", 0), ("load_errors>0", 0),
         ("p99>20", 2), ("p95>1ms", 2), ("p99", 2), ("p99>+10%", 2), ("errors>many", 2), ("error_rate>1", 2),
     ],
@@ -41,7 +41,8 @@ def test_a_rule_without_data_enough_calls_or_all_events_fails(tmp_path):
     for arguments, reason in (
         ([tmp_path / "lossy.itrace"], "events were lost"),
         ([few], "needs 100"),
-        ([few, "--model", "other"], "no call"),
+        ([few, "--model", "net*", "--model", "typo"], "--model typo chooses none"),
+        ([few, "--model", "other"], "matched no model"),
     ):
         result = run("report", *arguments, "--fail-if", "p99>1h")
         assert (result.returncode, reason in result.stderr) == (3, True)
@@ -89,11 +90,12 @@ def has_probes(pid):
         return os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset)
 
 
+@pytest.mark.parametrize(("how", "first_name"), [("path", "small.onnx"), ("bytes", "session-1")])
 def test_between_windows_no_probe_is_attached_and_rates_use_the_observed_time(
-    onnx_models, start, trace, tmp_path
+    how, first_name, onnx_models, start, trace, tmp_path
 ):
     driver = start(*ort_command("c-1.31.1"))
-    driver.ask("load a path", onnx_models / "small.onnx")
+    driver.ask("load a", how, onnx_models / "small.onnx")
     tracer = trace("-p", driver.pid, "--window", "1s", "--every", "3s", "-w", tmp_path / "run.itrace")
     driver.ask("run a plain 10 2 16 1")
     wait_until(lambda: not has_probes(driver.pid))
@@ -105,12 +107,15 @@ def test_between_windows_no_probe_is_attached_and_rates_use_the_observed_time(
     driver.ask("run a plain 5 2 8 1")
     summary = tracer.stop()
     assert {row["model"]: row["inferences"] for row in summary["models"]} == {
-        "small.onnx": 10,
+        first_name: 10,
         "other.onnx": 5,
     }
     assert summary["observed_ns"] < summary["elapsed_ns"] - 1.5e9
-    assert summary.model("small.onnx")["items_per_second"] == pytest.approx(20e9 / summary["observed_ns"])
-    assert (summary.warning_codes, report(tmp_path / "run.itrace")) == ({"windowed"}, summary)
+    assert summary.model(first_name)["items_per_second"] == pytest.approx(20e9 / summary["observed_ns"])
+    assert (summary.warning_codes - {"model_unnamed", "models_merged"}, report(tmp_path / "run.itrace")) == (
+        {"windowed"},
+        summary,
+    )
 
 
 @pytest.mark.parametrize(("sleep_ms", "calls", "lost"), [(700, 1, {}), (2500, 0, {"window_ended": 1})])

@@ -48,10 +48,9 @@ def query_perfetto(trace, *queries):
 
 def chromium(page, *options):
     """No name resolves, so neither the browser nor the page reaches a network."""
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-component-update --disable-sync --no-proxy-server --hide-scrollbars"
-    ).split()
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    flags += ["--no-proxy-server"]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent / 'chromium'}"]
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []
     command = ["chromium", *flags, *options, page.as_uri()]

@@ -9,6 +9,14 @@
 #include "base/text.h"
 
 namespace infertrace {
+namespace {
+
+bool matches(const std::string& glob, const ModelDefined& model) {
+  return glob == model.name || ::fnmatch(glob.c_str(), model.name.c_str(), 0) == 0 ||
+         (model.path && ::fnmatch(glob.c_str(), model.path->c_str(), 0) == 0);
+}
+
+}  // namespace
 
 bool CallFilter::allows_runtime(const std::string& runtime) const {
   return filter_.runtimes.empty() || std::ranges::count(filter_.runtimes, runtime) > 0;
@@ -23,12 +31,9 @@ bool CallFilter::passes(const Call& call) {
   }
   const auto [verdict, is_new] = verdicts_.try_emplace(call.model);
   if (is_new) {
-    const auto matches = [&](const std::string& glob) {
-      return glob == call.model->name || ::fnmatch(glob.c_str(), call.model->name.c_str(), 0) == 0 ||
-             (call.model->path && ::fnmatch(glob.c_str(), call.model->path->c_str(), 0) == 0);
-    };
+    const auto fits = [&](const std::string& glob) { return matches(glob, *call.model); };
     verdict->second = allows_runtime(call.model->runtime) &&
-                      (filter_.models.empty() || std::ranges::any_of(filter_.models, matches));
+                      (filter_.models.empty() || std::ranges::any_of(filter_.models, fits));
   }
   return verdict->second;
 }
@@ -49,17 +54,24 @@ void CallFilter::finish() {
   constexpr std::size_t kListed = 5;
   std::set<std::string> names;
   for (const auto& [model, passed] : verdicts_) {
-    if (passed) {
-      return;
-    }
     names.insert(fmt::format("{} ({})", model->name, model->runtime));
   }
-  if (!names.empty()) {
-    const std::vector<std::string> listed(names.begin(),
-                                          std::next(names.begin(), std::min(names.size(), kListed)));
-    next_.note(
-        Warning{"filter_unmatched", fmt::format("--model and --runtime match none of the models: {}{}",
-                                                join(listed, ", "), names.size() > kListed ? ", ..." : "")});
+  const std::string listed =
+      join({names.begin(), std::next(names.begin(), std::min(names.size(), kListed))}, ", ") +
+      (names.size() > kListed ? ", ..." : "");
+  const auto check = [&](std::string_view option, const std::string& value, auto fits) {
+    const auto is_match = [&](const auto& each) { return each.second && fits(value, *each.first); };
+    if (!names.empty() && std::ranges::none_of(verdicts_, is_match)) {
+      next_.note(Warning{"filter_unmatched",
+                         fmt::format("{} {} chooses none of the models: {}", option, value, listed)});
+    }
+  };
+  for (const std::string& glob : filter_.models) {
+    check("--model", glob, matches);
+  }
+  for (const std::string& runtime : filter_.runtimes) {
+    check("--runtime", runtime,
+          [](const std::string& name, const ModelDefined& model) { return model.runtime == name; });
   }
 }
 

@@ -21,10 +21,11 @@ class CallFilter final : public CallSink {
 
   void start(const RunInfo& run) override { next_.start(run); }
   void call(const Call& call) override;
+  void earlier_call(const Call& call) override { next_.earlier_call(call); }
   void note(const Note& note) override { next_.note(note); }
   void checkpoint(const Checkpoint& checkpoint) override;
 
-  // Warns if there were models, and none passed.
+  // Warns of each glob and runtime that matched none of the models, if there were any.
   void finish();
 
  private:

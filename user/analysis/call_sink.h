@@ -43,6 +43,8 @@ class CallSink {
   // Comes before a run's first call. Notes may come earlier.
   virtual void start(const RunInfo& run) = 0;
   virtual void call(const Call& call) = 0;
+  // One from before the time that a replay is to cover.
+  virtual void earlier_call(const Call& /*call*/) {}
   virtual void note(const Note& note) = 0;
   virtual void checkpoint(const Checkpoint& checkpoint) = 0;
 };

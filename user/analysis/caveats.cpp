@@ -104,8 +104,10 @@ Warning nothing_captured(const std::set<std::string>& probed) {
 
 std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>& probed) {
   std::vector<Warning> warnings;
+  const bool is_explained = !summary.lost.empty() || summary.has_warning("filter_unmatched") ||
+                            (summary.observed_ns == 0 && summary.elapsed_ns > 0);
   if (summary.models.empty() && summary.functions.empty() && summary.other_operators.empty() &&
-      summary.lost.empty()) {
+      !is_explained) {
     warnings.push_back(nothing_captured(probed));
   }
   for (const auto& [cause, count] : summary.lost) {
@@ -139,6 +141,14 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
          fmt::format("the probes were in place for {} of {}; the counts and rates are those of that time",
                      format_duration(summary.observed_ns), format_duration(summary.elapsed_ns))});
   }
+  warn_of_rows(
+      summary,
+      {"models_merged", "a model that took this placeholder's place between two windows would share its row"},
+      [&](const Row& row) {
+        return summary.observed_ns < summary.elapsed_ns && row.model != nullptr &&
+               row.model->source == ModelSource::Placeholder;
+      },
+      warnings);
   warn_of_operators(summary, warnings);
   warn_of_rows(
       summary,

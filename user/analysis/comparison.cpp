@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "analysis/change_estimate.h"
 
@@ -14,20 +15,41 @@ struct Pair {
   Side before;
   Side after;
   bool is_placeholder = false;
+  bool is_complete = true;
 };
 
-// A placeholder takes part only under a name that an alias gives.
+// The runtimes and names that stand for more than one file within a run.
+std::set<FigureKey> shared_names(const Runs& before, const Runs& after) {
+  std::set<FigureKey> shared;
+  for (const Runs* runs : {&before, &after}) {
+    for (const RunFigures& run : *runs) {
+      std::map<FigureKey, std::string> paths;
+      for (const auto& [key, series] : run.series) {
+        if (paths.try_emplace({key.runtime, key.model}, key.path).first->second != key.path) {
+          shared.insert({key.runtime, key.model});
+        }
+      }
+    }
+  }
+  return shared;
+}
+
+// A model goes by its path where its name is shared. A placeholder takes part only under a name that an alias
+// gives.
 std::map<FigureKey, Pair> pair_up(const Runs& before, const Runs& after, const Aliases& aliases) {
+  const std::set<FigureKey> shared = shared_names(before, after);
   std::map<FigureKey, Pair> pairs;
   for (const Runs* runs : {&before, &after}) {
     for (const RunFigures& run : *runs) {
       for (const auto& [own_key, series] : run.series) {
-        FigureKey key = own_key;
+        const bool by_path = shared.contains({own_key.runtime, own_key.model}) && !own_key.path.empty();
+        FigureKey key{own_key.runtime, by_path ? own_key.path : own_key.model, own_key.operation};
         const auto alias = std::ranges::find_if(aliases, [&](const auto& each) {
           return (runs == &before ? each.first : each.second) == key.model;
         });
         key.model = alias != aliases.end() ? alias->second : key.model;
         Pair& pair = pairs[key];
+        pair.is_complete &= series.is_complete;
         pair.is_placeholder |= series.is_placeholder && alias == aliases.end();
         (runs == &before ? pair.before : pair.after).push_back({&series, run.observed_ns});
       }
@@ -53,6 +75,9 @@ void join_across_runtimes(std::map<FigureKey, Pair>& pairs, const Aliases& alias
 }
 
 std::optional<std::string> why_unmatched(const Pair& pair) {
+  if (!pair.is_complete) {
+    return "the ends of its calls were not seen";
+  }
   if (pair.is_placeholder) {
     return "it is a placeholder, which may stand for another model in each run; pair it with --alias";
   }
@@ -105,6 +130,12 @@ Comparison compare(const Runs& before, const Runs& after, const Aliases& aliases
     Compared& row = comparison.rows.emplace_back(Compared{key});
     for (const Metric metric : {Metric::P50, Metric::P99, Metric::Throughput, Metric::Errors}) {
       row.changes.push_back(estimate_change(metric, pair.before, pair.after, confidence));
+    }
+  }
+  for (const auto& alias : aliases) {
+    if (std::ranges::none_of(pairs, [&](const auto& each) { return each.first.model == alias.second; })) {
+      comparison.warnings.push_back(
+          {"alias_unmatched", fmt::format("--alias {}={} matches no model", alias.first, alias.second)});
     }
   }
   if (pairs.empty()) {

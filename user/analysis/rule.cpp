@@ -38,6 +38,9 @@ Result<double> parse_threshold(std::string_view text, const Rule& rule, RuleScop
   if (!number || (in_percent != text.ends_with('%') && number != 0)) {
     return fail(in_percent ? "its limit must be a percentage" : "its limit must be a number");
   }
+  if (scope == RuleScope::Comparison && !rule.is_upper_limit && *number > 0 && !text.starts_with('+')) {
+    return fail("its limit needs a sign: - for a fall, or + to demand a rise");
+  }
   return *number;
 }
 

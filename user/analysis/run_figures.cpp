@@ -41,16 +41,22 @@ void BlockSeries::add(const Call& call, std::int64_t observed_ns) {
 void RunFigures::call(const Call& call) {
   const SpanKind kind = call.begin.kind;
   const bool is_operator = kind == SpanKind::Operator && call.model != nullptr;
-  if (call.timing != Timing::Complete ||
-      !(is_operator || kind == SpanKind::Inference || kind == SpanKind::Custom)) {
+  if (!is_operator && kind != SpanKind::Inference && kind != SpanKind::Custom) {
     return;
   }
-  BlockSeries*& found = known_[{call.model, kind == SpanKind::Inference ? nullptr : call.name}];
+  BlockSeries*& found = known_[{call.model, kind == SpanKind::Inference ? nullptr : call.name, call.timing}];
   if (found == nullptr) {
-    found = call.model == nullptr
-                ? &series[{.model = *call.name}]
-                : &series[{call.model->runtime, call.model->name, is_operator ? *call.name : ""}];
+    FigureKey key{.model = *call.name};
+    if (call.model != nullptr) {
+      key = {call.model->runtime, call.model->name, is_operator ? *call.name : "",
+             call.model->path.value_or("")};
+    }
+    if (call.timing != Timing::Complete) {
+      (is_operator ? key.operation : key.model) += " (" + std::string(name_of(call.timing)) + ')';
+    }
+    found = &series[key];
     found->is_placeholder = call.model != nullptr && call.model->source == ModelSource::Placeholder;
+    found->is_complete = call.timing == Timing::Complete;
   }
   found->add(call, call.end_ns() - unobserved_ns_);
 }

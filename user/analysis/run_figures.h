@@ -11,6 +11,7 @@ struct FigureKey {
   std::string runtime;  // empty for a function of the user's
   std::string model;
   std::string operation;  // empty for the model itself
+  std::string path;
 
   auto operator<=>(const FigureKey&) const = default;
 };
@@ -31,6 +32,7 @@ struct BlockSeries {
   std::uint64_t calls_per_block = 1;
   std::int64_t last_ns = 0;
   bool is_placeholder = false;
+  bool is_complete = true;  // its times are
 
   void add(const Call& call, std::int64_t observed_ns);
 };
@@ -49,7 +51,7 @@ class RunFigures final : public Reporter {
   std::vector<Warning> warnings;
 
  private:
-  std::map<std::pair<const ModelDefined*, const std::string*>, BlockSeries*> known_;
+  std::map<std::tuple<const ModelDefined*, const std::string*, Timing>, BlockSeries*> known_;
   std::int64_t unobserved_ns_ = 0;  // taken from a time, it leaves the time observed until then
 };
 

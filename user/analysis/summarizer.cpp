@@ -18,28 +18,29 @@ void Summarizer::start(const RunInfo& run) {
   hosts_.insert(run.host);
   latest_.emplace_back();
   operators_.clear();
+  warmup_ = options_.warmup.value_or(run.warmup);
   reporter_.start(run);
 }
 
 bool Summarizer::is_warmup(const Call& call) {
-  if (options_.warmup == 0 || call.model == nullptr || call.begin.kind == SpanKind::Load) {
+  if (warmup_ == 0 || call.model == nullptr || call.begin.kind == SpanKind::Load) {
     return false;
   }
   std::uint64_t& seen = warmed_[{call.begin.process, call.model->id}];
-  if (seen >= options_.warmup) {
+  if (seen >= warmup_) {
     return false;
   }
-  if (call.begin.kind == SpanKind::Inference) {
-    ++seen;
-    for (Period& period : periods_) {
-      ++period.table.stats_for(call).warmup;
-    }
-  }
+  seen += call.begin.kind == SpanKind::Inference ? 1 : 0;
   return true;
 }
 
 void Summarizer::call(const Call& call) {
   if (is_warmup(call)) {
+    for (Period& period : periods_) {
+      if (call.begin.kind == SpanKind::Inference) {
+        ++period.table.stats_for(call).warmup;
+      }
+    }
     return;
   }
   if (call.owner == 0) {
@@ -125,8 +126,9 @@ Summary Summarizer::summarize(const Period& period, GroupBy by) const {
                                       : summary.functions;
     rows.push_back(std::move(row));
   }
-  summary.warnings = caveats(summary, probed_);
-  summary.warnings.insert(summary.warnings.end(), warnings_.all().begin(), warnings_.all().end());
+  summary.warnings = warnings_.all();
+  const std::vector<Warning> own = caveats(summary, probed_);
+  summary.warnings.insert(summary.warnings.begin(), own.begin(), own.end());
   if (doubtful > 0) {
     summary.warnings.push_back(
         {"inside_open_call",

@@ -20,9 +20,9 @@ class Reporter : public CallSink {
 
 struct SummaryOptions {
   GroupBy by = GroupBy::Process;
-  std::uint64_t warmup = 0;
-  bool periodic = true;  // report a summary wherever the run asked for one
-  bool reset = false;    // each covers only the time since the last
+  std::optional<std::uint64_t> warmup;  // in place of each run's own
+  bool periodic = true;                 // report a summary wherever the run asked for one
+  bool reset = false;                   // each covers only the time since the last
 };
 
 class Summarizer final : public CallSink {
@@ -31,6 +31,7 @@ class Summarizer final : public CallSink {
 
   void start(const RunInfo& run) override;
   void call(const Call& call) override;
+  void earlier_call(const Call& call) override { is_warmup(call); }
   void note(const Note& note) override;
   void checkpoint(const Checkpoint& checkpoint) override;
   // Reports the final summary.
@@ -51,6 +52,7 @@ class Summarizer final : public CallSink {
     IntervalSet observed;
   };
 
+  // An inference that is uses up one.
   bool is_warmup(const Call& call);
   void count(const Call& call);
   Summary summarize(const Period& period, GroupBy by) const;
@@ -61,6 +63,7 @@ class Summarizer final : public CallSink {
   std::unordered_map<SpanId, OperatorTable> operators_;  // of open inferences
   std::map<std::pair<ProcessId, ModelId>, std::uint64_t> warmed_;
   std::vector<Checkpoint> latest_;  // of each run
+  std::uint64_t warmup_ = 0;
   std::uint64_t inferences_ = 0;
   WarningList warnings_;
   std::set<std::string> probed_;

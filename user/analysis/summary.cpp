@@ -118,10 +118,14 @@ std::optional<std::string> Summary::shortfall() const {
   if (std::ranges::any_of(lost, [](const auto& each) { return each.first != LossCause::SlowOutput; })) {
     return "events were lost";
   }
-  const bool is_incomplete = std::ranges::any_of(warnings, [](const Warning& each) {
-    return each.code == "recording_damaged" || each.code == "recording_cut";
-  });
-  return is_incomplete ? std::optional("a part of a recording is missing") : std::nullopt;
+  if (has_warning("recording_damaged") || has_warning("recording_cut") || has_warning("recording_partial")) {
+    return "a part of a recording is missing; --from and --to choose a part that is there";
+  }
+  return has_warning("filter_unmatched") ? std::optional("a filter matched no model") : std::nullopt;
+}
+
+bool Summary::has_warning(std::string_view code) const {
+  return std::ranges::find(warnings, code, &Warning::code) != warnings.end();
 }
 
 std::optional<double> Summary::per_second(std::optional<std::int64_t> count) const {

@@ -86,6 +86,7 @@ struct Summary {
   GapTotals gaps;
   std::vector<Warning> warnings;
 
+  bool has_warning(std::string_view code) const;
   std::uint64_t lost_events() const;
   // Why the figures lack calls that they should have, if they do.
   std::optional<std::string> shortfall() const;

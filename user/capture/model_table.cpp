@@ -90,9 +90,10 @@ void ModelTable::release(Handle handle) {
 }
 
 void ModelTable::forget_names() {
-  const auto is_named = [&](const auto& entry) { return definitions_.key_of(entry.second) != ModelKey{}; };
-  std::erase_if(models_, is_named);
-  std::erase_if(family_->models, is_named);
+  family_->models.merge(models_);
+  models_.clear();
+  std::erase_if(family_->models,
+                [&](const auto& entry) { return definitions_.key_of(entry.second) != ModelKey{}; });
   command_line_used_ = false;
 }
 

@@ -30,7 +30,7 @@ class ModelTable {
 
   void bind(Handle handle, ModelId model);
   void release(Handle handle);
-  // Any handle may have been released and made anew. A placeholder claims nothing, and stays.
+  // Any handle may have been released and made anew. One that still gives no name keeps its placeholder.
   void forget_names();
   // 0 if it has none.
   ModelId find(Handle handle) const;

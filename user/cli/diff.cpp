@@ -6,25 +6,23 @@
 namespace infertrace {
 namespace {
 
-// A model's old name passes the filter wherever its new one does.
-ModelFilter filter_with_aliases(const Options& options) {
+// A model's name on the other side stands for its name on this one.
+ModelFilter filter_for(const Options& options, bool is_before) {
   ModelFilter filter = options.filter;
   for (const auto& [before, after] : options.aliases) {
-    if (std::ranges::count(filter.models, before) + std::ranges::count(filter.models, after) > 0) {
-      filter.models.insert(filter.models.end(), {before, after});
-    }
+    std::ranges::replace(filter.models, is_before ? after : before, is_before ? before : after);
   }
   return filter;
 }
 
 Result<Runs> read_side(const std::vector<RecordedRun>& recorded, const Options& options,
-                       ProgressLine& progress) {
+                       const ModelFilter& wanted, ProgressLine& progress) {
   Runs runs;
   for (const RecordedRun& run : recorded) {
     Replay replay(TRY(replay_options(options, run, progress)));
-    Summarizer summarizer({.by = GroupBy::Model, .warmup = warmup_for(options, run), .periodic = false},
+    Summarizer summarizer({.by = GroupBy::Model, .warmup = options.warmup, .periodic = false},
                           runs.emplace_back());
-    CallFilter filter(filter_with_aliases(options), summarizer);
+    CallFilter filter(wanted, summarizer);
     TRY(replay.play(run, filter));
     filter.finish();
     summarizer.finish();
@@ -37,13 +35,12 @@ Result<Runs> read_side(const std::vector<RecordedRun>& recorded, const Options& 
 Result<int> run_diff(const Options& options) {
   const std::vector<RecordedRun> before = TRY(find_runs({options.recordings[0]}));
   const std::vector<RecordedRun> after = TRY(find_runs({options.recordings[1]}));
-  std::vector<RecordedRun> all = before;
-  all.insert(all.end(), after.begin(), after.end());
   ProgressLine progress;
-  progress.expect(all);
-  const auto output = TRY(BlockingOutput::open(options, all, progress));
-  const Runs old_runs = TRY(read_side(before, options, progress));
-  const Runs new_runs = TRY(read_side(after, options, progress));
+  progress.expect(before);
+  progress.expect(after);
+  const auto output = TRY(BlockingOutput::open(options, progress));
+  const Runs old_runs = TRY(read_side(before, options, filter_for(options, true), progress));
+  const Runs new_runs = TRY(read_side(after, options, filter_for(options, false), progress));
   const Comparison comparison = compare(old_runs, new_runs, options.aliases);
   const TableStyle style = output->file().style(GroupBy::Model);
   output->write(options.format == OutputFormat::Json

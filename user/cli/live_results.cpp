@@ -25,8 +25,7 @@ LiveResults::LiveResults(const Options& options, std::unique_ptr<ResultFile> fil
     : file_(std::move(file)),
       recorder_(std::move(recorder)),
       presenter_(make_presenter(options, file_->style(options.grouping()), *this)),
-      summarizer_({.by = options.grouping(), .warmup = options.warmup.value_or(0), .reset = options.reset},
-                  *presenter_),
+      summarizer_({.by = options.grouping(), .reset = options.reset}, *presenter_),
       filter_(options.filter, sinks_) {
   if (recorder_) {
     sinks_.add(*recorder_);

@@ -133,6 +133,12 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
     options.verb = kVerbs.at(arguments.front());
     arguments.erase(arguments.begin());
   }
+  // As from a variable that is not set. CLI11 would take it for an option that was not given.
+  if (const auto empty = std::ranges::find(arguments, "");
+      empty != arguments.end() && empty != arguments.begin()) {
+    return usage_error(fmt::format("the argument after '{}' is empty", *std::prev(empty)),
+                       "give it a value, or leave it out");
+  }
   std::ranges::replace(arguments, std::string("--wait"), std::string("--wait=") + kForever);
 
   RawOptions raw;

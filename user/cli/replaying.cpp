@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "base/clock.h"
 #include "base/files.h"
 #include "cli/console.h"
@@ -39,17 +37,7 @@ void ProgressLine::clear() {
   }
 }
 
-Result<std::unique_ptr<BlockingOutput>> BlockingOutput::open(const Options& options,
-                                                             const std::vector<RecordedRun>& runs,
-                                                             ProgressLine& progress) {
-  for (const RecordedRun& run : runs) {
-    for (const RecordedFile& file : run.files) {
-      if (std::error_code error; std::filesystem::equivalent(file.path, options.output, error)) {
-        return fail(fmt::format("-o would overwrite the recording {}", file.path), "name another file",
-                    ErrorKind::Usage);
-      }
-    }
-  }
+Result<std::unique_ptr<BlockingOutput>> BlockingOutput::open(const Options& options, ProgressLine& progress) {
   auto file = TRY(ResultFile::open(options.output));
   if (file->is_terminal() &&
       (options.format == OutputFormat::Perfetto || options.format == OutputFormat::Html)) {
@@ -102,10 +90,6 @@ Result<ReplayOptions> replay_options(const Options& options, const RecordedRun& 
     return fail("--from is not before --to", "swap them", ErrorKind::Usage);
   }
   return replay;
-}
-
-std::uint64_t warmup_for(const Options& options, const RecordedRun& run) {
-  return options.warmup.value_or(run.files.front().first_frame == 0 && !options.from ? run.info.warmup : 0);
 }
 
 }  // namespace infertrace

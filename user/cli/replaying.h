@@ -28,10 +28,7 @@ class ProgressLine {
 // Unlike a live trace's, it waits for a slow reader.
 class BlockingOutput final : public Output {
  public:
-  // Refuses a file that is one of the recordings.
-  static Result<std::unique_ptr<BlockingOutput>> open(const Options& options,
-                                                      const std::vector<RecordedRun>& runs,
-                                                      ProgressLine& progress);
+  static Result<std::unique_ptr<BlockingOutput>> open(const Options& options, ProgressLine& progress);
   BlockingOutput(std::unique_ptr<ResultFile> file, ProgressLine& progress)
       : file_(std::move(file)), progress_(progress) {}
 
@@ -54,8 +51,5 @@ class BlockingOutput final : public Output {
 // Times are on the clock of `first`, and --from and --to count from its start.
 Result<ReplayOptions> replay_options(const Options& options, const RecordedRun& first,
                                      ProgressLine& progress);
-
-// The option's, or else the run's own, unless its start is not among the calls.
-std::uint64_t warmup_for(const Options& options, const RecordedRun& run);
 
 }  // namespace infertrace

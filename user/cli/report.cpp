@@ -16,10 +16,9 @@ Result<int> run_report(const Options& given) {
   ProgressLine progress;
   progress.expect(runs);
   Replay replay(TRY(replay_options(options, runs.front(), progress)));
-  const auto output = TRY(BlockingOutput::open(options, runs, progress));
+  const auto output = TRY(BlockingOutput::open(options, progress));
   const auto presenter = make_presenter(options, output->file().style(options.grouping()), *output);
-  Summarizer summarizer({options.grouping(), warmup_for(options, runs.front()), options.reset, options.reset},
-                        *presenter);
+  Summarizer summarizer({options.grouping(), options.warmup, options.reset, options.reset}, *presenter);
   CallFilter filter(options.filter, summarizer);
   for (const RecordedRun& run : runs) {
     TRY(replay.play(run, filter));

@@ -6,12 +6,16 @@
 #include "cli/console.h"
 #include "cli/invoker.h"
 #include "cli/verbs.h"
+#include "recording/recording_set.h"
 
 namespace infertrace {
 
 Result<std::unique_ptr<ResultFile>> ResultFile::open(const std::string& path) {
   if (path.empty()) {
     return std::make_unique<ResultFile>(path, Fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
+  }
+  if (run_id_of(path)) {
+    return fail("-o would overwrite the recording " + path, "name another file", ErrorKind::Usage);
   }
   // Without O_NONBLOCK a FIFO with no reader would hang here, where signals cannot end it.
   constexpr int kFlags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;

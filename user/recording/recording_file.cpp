@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "recording/recording_set.h"
 
 namespace infertrace {
 
@@ -33,6 +34,10 @@ Result<> RecordingFile::prepare() {
     file_ = Fd(::open(target_.path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
     return file_ ? Result<>() : failure(errno == ENXIO ? EPIPE : errno);
   }
+  // Root should neither replace a link nor be led by one.
+  if (::lstat(target_.path.c_str(), &status) == 0 && S_ISLNK(status.st_mode)) {
+    return fail(target_.path + " is a symbolic link", "give -w the file itself");
+  }
   std::string name = target_.path + ".new-XXXXXX";
   file_ = Fd(::mkostemp(name.data(), O_CLOEXEC));
   if (!file_) {
@@ -45,11 +50,21 @@ Result<> RecordingFile::prepare() {
   return {};
 }
 
+std::string RecordingFile::name_at(unsigned age) const {
+  return age == 0 ? target_.path : fmt::format("{}.{}", target_.path, age);
+}
+
 Result<> RecordingFile::start() {
+  const auto replaced_run = temporary_.empty() ? std::nullopt : run_id_of(target_.path);
   if (!temporary_.empty() && ::rename(temporary_.c_str(), target_.path.c_str()) != 0) {
     return failure(errno);
   }
   temporary_.clear();
+  for (unsigned age = 1; replaced_run && age < RecordingTarget::kFiles; ++age) {
+    if (run_id_of(name_at(age)) == replaced_run) {
+      ::unlink(name_at(age).c_str());
+    }
+  }
   return {};
 }
 
@@ -58,11 +73,8 @@ bool RecordingFile::has_room_for(std::size_t bytes) const {
 }
 
 Result<> RecordingFile::rotate() {
-  const auto name = [&](unsigned age) {
-    return age == 0 ? target_.path : fmt::format("{}.{}", target_.path, age);
-  };
   for (unsigned age = RecordingTarget::kFiles - 1; age > 0; --age) {
-    if (::rename(name(age - 1).c_str(), name(age).c_str()) != 0 && errno != ENOENT) {
+    if (::rename(name_at(age - 1).c_str(), name_at(age).c_str()) != 0 && errno != ENOENT) {
       return failure(errno);
     }
   }

@@ -29,7 +29,7 @@ class RecordingFile {
 
   // Makes a new file under another name, or opens a pipe or a device.
   Result<> prepare();
-  // Gives it its name.
+  // Gives it its name. The recording that it replaces takes its rotated files with it.
   Result<> start();
 
   bool has_room_for(std::size_t bytes) const;
@@ -39,6 +39,7 @@ class RecordingFile {
   Result<> append(std::string_view frame);
 
  private:
+  std::string name_at(unsigned age) const;
   tl::unexpected<Error> failure(int code) const;
 
   RecordingTarget target_;

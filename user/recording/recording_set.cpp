@@ -51,6 +51,16 @@ Result<FrameHeader> first_header(FrameReader& reader, const std::string& path) {
 
 }  // namespace
 
+std::optional<std::uint64_t> run_id_of(const std::string& path) {
+  auto reader = FrameReader::open(path);
+  if (!reader || !reader->starts_like_a_frame()) {
+    return std::nullopt;
+  }
+  const auto content = reader->next().value_or(std::nullopt);
+  const auto header = content ? decode_header(*content) : std::nullopt;
+  return header ? std::optional(header->run.id) : std::nullopt;
+}
+
 Result<> check_version(const FrameHeader& header, const std::string& path) {
   if (header.format_version > schema::kVersion) {
     return fail(fmt::format("{} has format version {}, and this infertrace reads up to {}", path,

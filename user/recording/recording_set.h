@@ -24,6 +24,9 @@ struct RecordedRun {
 // Fails if a file is no recording, holds no whole frame, or has a newer format.
 Result<std::vector<RecordedRun>> find_runs(const std::vector<std::string>& paths);
 
+// Empty unless the file starts as a recording does.
+std::optional<std::uint64_t> run_id_of(const std::string& path);
+
 Result<> check_version(const FrameHeader& header, const std::string& path);
 
 }  // namespace infertrace

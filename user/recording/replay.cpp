@@ -16,6 +16,7 @@ Result<> Replay::play(const RecordedRun& run, CallSink& sink) {
   Progress progress{.placement = {runs_++, info.monotonic_ns - run.info.monotonic_ns},
                     .start_ns = info.monotonic_ns,
                     .reached_ns = info.monotonic_ns};
+  info.warmup = run.files.front().first_frame == 0 ? info.warmup : 0;
   sink.start(info);
   for (const RecordedFile& file : run.files) {
     TRY(play_file(file, info, progress, sink));
@@ -95,6 +96,8 @@ void Replay::send(DecodedFrame& frame, CallSink& sink) const {
   for (const CallValues& values : frame.calls) {
     if (overlaps(values.end_ns, values.end_ns)) {
       sink.call(frame.call(values));
+    } else if (values.end_ns < options_.from_ns) {
+      sink.earlier_call(frame.call(values));
     }
   }
   Checkpoint& checkpoint = frame.checkpoint;

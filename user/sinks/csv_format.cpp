@@ -66,7 +66,7 @@ class Line {
 Line with_identity(Line line, const Row& row) {
   std::vector<std::string> labels;
   for (const auto& [key, value] : row.labels) {
-    labels.push_back(key + '=' + value);
+    labels.push_back(fmt::format("{}={}", key, value));
   }
   line.number("pid", row.pid).text("process", row.process.value_or("")).text("labels", join(labels, " "));
   if (row.model != nullptr) {

@@ -4,6 +4,7 @@
 //   enable:FILE   wraps the methods that FILE lists
 // A JVM binds an agent's native methods only once its first load has returned, hence the two steps.
 #include <jvmti.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "bpf/abi.h"
@@ -83,9 +84,10 @@ static jint init(JNIEnv* jni) {
   if (session_class) {
     return IT_AGENT_OK;
   }
-  jclass session = NULL;
-  if (!define(jni, BYTES(hook)) || !define(jni, BYTES(loader)) || !define(jni, BYTES(rule)) ||
-      !define(jni, BYTES(span)) || !(session = define(jni, BYTES(session)))) {
+  const bool has_helpers = define(jni, BYTES(hook)) && define(jni, BYTES(loader)) &&
+                           define(jni, BYTES(rule)) && define(jni, BYTES(span));
+  jclass session = has_helpers ? define(jni, BYTES(session)) : NULL;
+  if (!session) {
     return IT_AGENT_NO_CLASSES;
   }
   transform_method =

@@ -121,7 +121,7 @@ PythonModel PythonNames::model(std::uint64_t object, std::uint64_t type_address,
         has_changed ? 0 : std::clamp(2 * slot.life_ns, kShortestObjectLifeNs, kLongestObjectLifeNs);
     return is_there ? std::optional(std::move(found)) : std::nullopt;
   });
-  PythonModel result = model != nullptr ? *model : std::move(plain);
+  PythonModel result = model != nullptr ? *model : plain;
   result.is_unsure = has_changed || model == nullptr;
   return result;
 }
