@@ -56,6 +56,7 @@ add_executable(infertrace user/cli/main.cpp)
 target_link_libraries(infertrace PRIVATE cli)
 install(TARGETS infertrace)
 add_subdirectory(user/agents/java)
+add_subdirectory(user/agents/cupti)
 
 if(INFERTRACE_TESTS)
   add_subdirectory(tests)

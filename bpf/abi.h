@@ -34,7 +34,7 @@ struct it_config {
   __u8 follow_children;
   __u8 hold;              // stop a process until its new code is probed
   __u8 stop_key_ignored;  // SIGTSTP was ignored already when the tracer started
-  __u8 unused;
+  __u8 gpu;
 };
 
 enum it_field {
@@ -98,7 +98,8 @@ enum it_action {
   IT_PYTHON = 1 << 12,       // with IT_ENTER: CPython calls an object, or a method of one
   IT_UNFILTERED = 1 << 13,   // with IT_ENTER: report every call, whatever the catalog would leave out
   IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
-  IT_DETAIL = 1 << 15,       // serves the operators. With IT_PYTHON: report submodules too
+  IT_DETAIL = 1 << 15,       // serves the operators or the GPU. With IT_PYTHON: report submodules too
+  IT_GPU_BATCH = 1 << 16,    // the CUPTI agent's marker
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -118,8 +119,8 @@ struct it_jump {
 
 // Chosen by the attach cookie, which is also the site's id in records.
 struct it_site {
-  __u16 actions;
-  __u16 read_set;          // 0 for none
+  __u32 actions;
+  __u32 read_set;          // 0 for none
   __s32 stack_correction;  // added to the stack pointer to give the one at the function's entry
   __s32 loader_state;      // where r_debug.r_state is, relative to the site; 0 if unknown
   struct it_jump jump;
@@ -179,6 +180,7 @@ struct it_hold {
 struct it_state {
   __u64 lost_call_records;
   __u64 lost_process_records;
+  __u64 lost_gpu_records;
   __s64 enabled_ns;    // calls from before this may have ended unseen
   __s32 unborn_holds;  // children that are to be held before their first instruction
   __u32 enabled;       // calls are reported only while user space keeps this set
@@ -295,8 +297,8 @@ struct it_python_record {
 
 IT_ASSERT_SIZE(it_config, 16);
 IT_ASSERT_SIZE(it_read, 28);
-IT_ASSERT_SIZE(it_site, 36);
-IT_ASSERT_SIZE(it_state, 32);
+IT_ASSERT_SIZE(it_site, 40);
+IT_ASSERT_SIZE(it_state, 40);
 IT_ASSERT_SIZE(it_header, 40);
 IT_ASSERT_SIZE(it_values, 152);
 IT_ASSERT_SIZE(it_java_message, 56);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.h"
+#include "gpu.h"
 #include "holds.h"
 #include "open_calls.h"
 #include "output.h"
@@ -123,15 +124,21 @@ static __always_inline int on_site(struct saved_registers* regs) {
   if (!site) {
     return 0;
   }
-  const __u16 actions = site->actions;
+  const __u32 actions = site->actions;
   identify_current(&record.header);
   record.header.sp = regs->sp + site->stack_correction;
   if (actions & IT_LOADER) {
     report_loader(regs, site, record.header.pid);
   }
+  if (config.gpu && (actions & (IT_ENTER | IT_JAVA))) {
+    note_thread(record.header.pid, record.header.tid);
+  }
   if (actions & IT_JAVA) {
     report_java(regs, &record);
     return 0;
+  }
+  if (actions & IT_GPU_BATCH) {
+    return report_gpu_batch(first_argument(regs), record.header.pid, record.header.tid);
   }
   if (!state.enabled) {
     return 0;

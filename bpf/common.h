@@ -42,6 +42,10 @@ static __always_inline struct task_struct* current_task(void) {
   return (struct task_struct*)bpf_get_current_task();
 }
 
+static __always_inline struct upid* number_at(struct pid* pid, __u64 level) {
+  return (struct upid*)((__u64)pid + bpf_core_field_offset(pid->numbers) + (level * bpf_core_type_size(struct upid)));
+}
+
 // A thread's id in the tracer's pid namespace, or 0 if it is outside. bpf_get_ns_current_pid_tgid() would
 // fail for a target in a nested namespace. A global function, so that the verifier walks the loop once.
 __noinline __u32 visible_id(__u64 task_address) {
@@ -51,9 +55,8 @@ __noinline __u32 visible_id(__u64 task_address) {
   }
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   const __u32 deepest = BPF_CORE_READ(pid, level);
-  const __u64 numbers = (__u64)pid + bpf_core_field_offset(pid->numbers);
   for (__u32 level = 1; level < MAX_PID_LEVELS && level <= deepest; level++) {
-    struct upid* number = (struct upid*)(numbers + ((__u64)level * bpf_core_type_size(struct upid)));
+    struct upid* number = number_at(pid, level);
     if (BPF_CORE_READ(number, ns, ns.inum) == config.pid_namespace) {
       return BPF_CORE_READ(number, nr);
     }

@@ -54,7 +54,9 @@ enum class Role : std::uint8_t {
   Caller,
   Operator,
   Label,
-  Worker
+  Worker,
+  GpuCall,
+  GpuLaunch
 };
 enum class Stage : std::uint8_t { Whole, First, Last };
 enum class Success : std::uint8_t { Always, Zero, Nonzero, ZeroOrOne };
@@ -112,6 +114,7 @@ struct Probe {
   bool serves_operators() const {
     return role == Role::Operator || role == Role::Label || role == Role::Worker;
   }
+  bool serves_gpu() const { return role == Role::GpuCall || role == Role::GpuLaunch; }
   bool needs_exits() const {
     return role != Role::Release && role != Role::Complete && role != Role::Label && role != Role::Worker;
   }
@@ -162,6 +165,9 @@ struct Runtime {
   std::vector<Probe> probes;
   std::vector<JavaMethod> java_methods;
   PythonRules python;
+
+  // It is a GPU's driver, and runs no models.
+  bool serves_gpu() const { return !probes.empty() && std::ranges::all_of(probes, &Probe::serves_gpu); }
 };
 
 using Catalog = std::vector<Runtime>;

@@ -11,7 +11,7 @@ const Choices<Field> kFields = {
     {"path", Field::Path},     {"keep", Field::Keep},           {"skip", Field::Keep},
     {"result", Field::Result}, {"name", Field::Name},           {"node", Field::Node},
     {"token", Field::Token},   {"rank", Field::Rank},           {"dims", Field::Dims},
-    {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd}};
+    {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd}, {"bytes", Field::Token}};
 
 // One expression for both architectures, or a table with one for each.
 Result<Capture> parse_capture(const toml::node& node, bool at_exit) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/signature.h"
+#include "bpf/gpu_abi.h"
 #include "symbols/cpython.h"
 #include "symbols/exit_finder.h"
 #include "symbols/own_string.h"
@@ -59,6 +60,9 @@ void FilePlanner::add_runtime(const Runtime& runtime) {
 }
 
 bool FilePlanner::is_wanted(const Probe& probe) const {
+  if (probe.serves_gpu()) {
+    return options_.gpu >= (probe.role == Role::GpuLaunch ? GpuDetail::Launches : GpuDetail::Calls);
+  }
   return probe.serves_operators() ? options_.operators : probe.role != Role::Caller || options_.stacks;
 }
 
@@ -82,6 +86,9 @@ Result<> FilePlanner::add_located(const Runtime& runtime, const Probe& probe, co
   function->probe = &probe;
   function->found_by = located.found_by;
   function->name = probe.role == Role::Operator ? own_name(probe, located) : probe.name;
+  if (probe.serves_gpu() && !located.symbol.empty()) {
+    function->name = located.symbol;
+  }
   function->wants_stack |= options_.stacks && (probe.role == Role::Inference || probe.role == Role::Caller);
   return {};
 }
@@ -145,20 +152,40 @@ void FilePlanner::add_java() {
   constexpr std::string_view kVersionPrefix = "infertrace_java_version_";
   const ElfFile& elf = binary_.elf();
   plan_.is_jvm = elf.find_symbol("JVM_StartThread") != nullptr;
-  const Symbol* marker = elf.find_symbol("infertrace_java_marker");
-  const Symbol* semaphore = marker != nullptr ? elf.find_symbol("infertrace_java_semaphore") : nullptr;
-  if (semaphore == nullptr) {
+  if (elf.find_symbol("infertrace_java_marker") == nullptr) {
     return;
   }
   const auto version = std::ranges::find_if(
       elf.symbols(), [&](const Symbol& each) { return each.name.starts_with(kVersionPrefix); });
   plan_.java_agent_version =
       version != elf.symbols().end() ? version->name.substr(kVersionPrefix.size()) : "";
-  if (options_.java && plan_.java_agent_version == JAVA_AGENT_VERSION &&
-      add_helper(*marker, Helper::JavaMarker)) {
-    plan_.functions[indices_.at(marker->address)].entry.semaphore_offset =
-        elf.offset_of(semaphore->address).value_or(0);
+  if (options_.java && plan_.java_agent_version == JAVA_AGENT_VERSION) {
+    add_marker("infertrace_java_marker", Helper::JavaMarker, "infertrace_java_semaphore");
   }
+}
+
+void FilePlanner::add_gpu_agent() {
+  const ElfFile& elf = binary_.elf();
+  if (options_.gpu == GpuDetail::Off || elf.find_symbol("infertrace_cupti_marker") == nullptr) {
+    return;
+  }
+  const bool is_usable = elf.find_symbol(fmt::format("infertrace_cupti_version_{}", IT_GPU_VERSION)) != nullptr &&
+                         add_marker("infertrace_cupti_marker", Helper::GpuMarker, "") &&
+                         add_marker("infertrace_cupti_switch", Helper::GpuSwitch, "infertrace_cupti_semaphore");
+  plan_.gpu_agent = is_usable ? GpuAgentCopy::Usable : GpuAgentCopy::OtherVersion;
+}
+
+bool FilePlanner::add_marker(std::string_view name, Helper helper, std::string_view semaphore) {
+  const ElfFile& elf = binary_.elf();
+  const Symbol* marker = elf.find_symbol(name);
+  if (marker == nullptr || !add_helper(*marker, helper)) {
+    return false;
+  }
+  if (const Symbol* counter = semaphore.empty() ? nullptr : elf.find_symbol(semaphore)) {
+    plan_.functions[indices_.at(marker->address)].entry.semaphore_offset =
+        elf.offset_of(counter->address).value_or(0);
+  }
+  return true;
 }
 
 void FilePlanner::add_python() {

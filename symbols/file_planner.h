@@ -19,6 +19,7 @@ class FilePlanner {
   bool add_spec(const ProbeSpec& spec);
   void add_helpers();
   void add_java();
+  void add_gpu_agent();
   void add_python();
 
  private:
@@ -31,6 +32,7 @@ class FilePlanner {
   void note_completions(const Runtime& runtime);
   Result<> add_custom(const Symbol& symbol);
   Result<> add_helper(const Symbol& symbol, Helper helper);
+  bool add_marker(std::string_view name, Helper helper, std::string_view semaphore);
   Result<> add_call_slot();
   // The pointer is good until the next call.
   Result<FunctionPlan*> add(AddressRange range, Needs needs);

@@ -45,7 +45,7 @@ struct Exits {
 };
 
 // Functions that are probed for the tracer's own sake.
-enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall, PythonMethod };
+enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall, PythonMethod, GpuMarker, GpuSwitch };
 
 // One function, however many names and uses it has.
 struct FunctionPlan {
@@ -65,6 +65,7 @@ struct FunctionPlan {
   bool wants_stack = false;
   bool wants_submodules = false;
 
+  bool serves_gpu() const { return probe != nullptr && probe->serves_gpu(); }
   bool calls_python() const { return helper == Helper::PythonCall || helper == Helper::PythonMethod; }
 
   // A function that only adds to another's record is not worth a gap, or probes on the unwinder.
@@ -79,16 +80,20 @@ struct SkippedFunction {
   bool expected = false;  // the catalog says that some versions lack it
 };
 
+enum class GpuAgentCopy : std::uint8_t { None, Usable, OtherVersion };
+
 struct FilePlan {
   std::optional<Error> error;  // why the file could not be read
   bool is_jvm = false;
   bool is_python = false;
+  GpuAgentCopy gpu_agent = GpuAgentCopy::None;
   std::optional<std::string> java_agent_version;  // set if the file is infertrace's JVM agent
   std::optional<std::string> python_problem;      // set if it is a CPython whose calls cannot be seen
   std::vector<const Runtime*> runtimes;
   std::vector<FunctionPlan> functions;
   std::vector<SkippedFunction> skipped;
 
+  bool is_gpu_driver() const { return std::ranges::any_of(functions, &FunctionPlan::serves_gpu); }
   bool needs_python() const {
     return std::ranges::any_of(runtimes, [](const Runtime* each) { return !each->python.classes.empty(); });
   }

@@ -43,6 +43,7 @@ std::shared_ptr<const FilePlan> Planner::plan(AddressSpace& space, const MappedF
   }
   planner.add_helpers();
   planner.add_java();
+  planner.add_gpu_agent();
   planner.add_python();
   if (plans_.size() >= kMaxCachedPlans) {
     plans_.clear();

@@ -12,10 +12,14 @@
 
 namespace infertrace {
 
+// What is probed in the driver of a process without the CUPTI agent.
+enum class GpuDetail : std::uint8_t { Off, Calls, Launches };
+
 struct PlanOptions {
   bool stacks = false;
   bool java = false;
   bool operators = false;
+  GpuDetail gpu = GpuDetail::Off;
 };
 
 class Planner {
@@ -25,6 +29,7 @@ class Planner {
       : catalog_(catalog), specs_(std::move(specs)), options_(options) {}
 
   const Catalog& catalog() const { return catalog_; }
+  const PlanOptions& options() const { return options_; }
   const std::vector<ProbeSpec>& specs() const { return specs_; }
 
   // A file is analysed once, unless it tail-calls into a file that `space` lacks.

@@ -1,4 +1,5 @@
 add_subdirectory(targets)
+add_subdirectory(gpu)
 
 find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)

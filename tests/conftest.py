@@ -8,6 +8,7 @@ from frameworks import PYTHONS, WHISPER, python_driver
 from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, Child, Tracer
 from jvm import JARS, JDK_17, JDK_25, java_command
 from models import write_decoder, write_encoder, write_whisper
+from scripts import LIBCUDA
 from tiny_models import write_mlp
 
 
@@ -84,6 +85,11 @@ def gguf_models(tmp_path_factory):
     write_decoder(folder / "draft.gguf")
     write_encoder(folder / "encoder.gguf")
     return folder
+
+
+@pytest.fixture
+def libcuda():
+    require_from_conda(LIBCUDA, "NVIDIA's driver library")
 
 
 @pytest.fixture(params=PYTHONS)

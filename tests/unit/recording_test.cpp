@@ -20,6 +20,7 @@ constexpr std::size_t kCallsPerFrame = 5;
 struct Replayed final : CallSink {
   void start(const RunInfo& /*run*/) override {}
   void call(const Call& /*call*/) override { ++calls; }
+  void gpu(const GpuActivity& /*activity*/) override {}
   void note(const Note& note) override { warnings += std::holds_alternative<Warning>(note) ? 1 : 0; }
   void checkpoint(const Checkpoint& /*checkpoint*/) override {}
 

@@ -4,6 +4,16 @@
 
 namespace infertrace {
 
+Analyzer::Analyzer(AnalysisOptions options, CallSink& sink)
+    : options_(std::move(options)),
+      sink_(sink),
+      gpu_({.name = [this](NameId id) -> const NameDefined& { return open_.name(id); },
+            .send = [this](const GpuActivity& activity) {
+              sink_.gpu(activity);
+              count_toward_checkpoint(0);
+            },
+            .warn = [this](const Warning& warning) { on(warning); }}) {}
+
 void Analyzer::accept(const Event& event) {
   const bool is_span = std::holds_alternative<SpanBegin>(event) || std::holds_alternative<SpanEnd>(event) ||
                        std::holds_alternative<SpanDropped>(event);
@@ -17,6 +27,11 @@ void Analyzer::on(ProcessDefined event) {
   open_.define(event);
 }
 
+void Analyzer::on(const ProcessEnded& event) {
+  gpu_.end_process(event.id);
+  open_.forget(event.id);
+}
+
 void Analyzer::on(const Probing& event) {
   if (probed_.insert(event.what).second) {
     sink_.note(event);
@@ -27,7 +42,10 @@ void Analyzer::on(const Probing& event) {
 // shorter.
 void Analyzer::on(const SpanBegin& event) {
   if (!paused_ns_ || event.time_ns <= *paused_ns_ || open_.is_open(event.parent)) {
-    open_.begin(event);
+    const Call* call = open_.begin(event);
+    if (options_.gpu && call != nullptr && event.kind == SpanKind::Inference) {
+      gpu_.of(event.process).begin(*call);
+    }
   }
 }
 
@@ -37,11 +55,19 @@ void Analyzer::on(const SpanEnd& event) {
     return;
   }
   sink_.call(*call);
+  if (call->begin.kind == SpanKind::Inference && options_.gpu) {
+    gpu_.of(call->begin.process).end(*call);
+  }
   if (call->begin.kind == SpanKind::Inference && options_.has_enough()) {
     count_reached_ns_ = event.time_ns;
+    gpu_.stop_at(event.time_ns);
   }
+  count_toward_checkpoint(event.time_ns);
+}
+
+void Analyzer::count_toward_checkpoint(std::int64_t time_ns) {
   if (++calls_since_checkpoint_ >= options_.calls_per_checkpoint) {
-    checkpoint(CheckpointKind::Progress, event.time_ns);
+    checkpoint(CheckpointKind::Progress, time_ns);
   }
 }
 
@@ -49,6 +75,7 @@ void Analyzer::on(const SpanDropped& event) {
   if (const std::uint64_t lost = open_.drop(event.id); lost > 0) {
     sink_.note(Loss{paused_ns_ ? LossCause::WindowEnded : LossCause::Unfinished, lost});
     sink_.note(event);
+    gpu_.drop(event.id);
   }
 }
 
@@ -70,7 +97,12 @@ void Analyzer::on(const Control& event) {
     options_.run.monotonic_ns = event.time_ns;
     checkpoint_ns_ = event.time_ns;
     sink_.start(options_.run);
+    gpu_.start_at(event.time_ns);
     return;
+  }
+  if (event.action == Action::Stop) {
+    gpu_.stop_at(event.time_ns);
+    gpu_.finish();
   }
   checkpoint(event.action == Action::Stop        ? CheckpointKind::Final
              : event.action == Action::Summarize ? CheckpointKind::Summary

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/call_sink.h"
+#include "analysis/gpu/gpu_analyzer.h"
 #include "analysis/open_calls.h"
 #include "analysis/warning_list.h"
 #include "model/source.h"
@@ -18,11 +19,12 @@ struct AnalysisOptions {
   std::size_t calls_per_checkpoint = 16384;  // at most
   std::function<bool()> has_enough;          // asked after each inference
   std::function<void(const Hint&)> on_hint;
+  bool gpu = false;
 };
 
 class Analyzer final : public EventSink {
  public:
-  Analyzer(AnalysisOptions options, CallSink& sink) : options_(std::move(options)), sink_(sink) {}
+  Analyzer(AnalysisOptions options, CallSink& sink);
 
   void accept(const Event& event) override;
 
@@ -33,7 +35,7 @@ class Analyzer final : public EventSink {
 
  private:
   void on(ProcessDefined event);
-  void on(const ProcessEnded& event) { open_.forget(event.id); }
+  void on(const ProcessEnded& event);
   void on(const ModelDefined& event) { open_.define(event); }
   void on(const NameDefined& event) { open_.define(event); }
   void on(const StackDefined& event) { open_.define(event); }
@@ -45,15 +47,20 @@ class Analyzer final : public EventSink {
   void on(const Loss& event) { sink_.note(event); }
   void on(const Gap& event);
   void on(const Warning& event);
-  // Calls end in the order of their events, so nothing waits for a watermark.
-  void on(const Watermark& /*event*/) {}
+  // Calls end in the order of their events, so only GPU records wait for a watermark.
+  void on(const Watermark& event) { gpu_.advance(event.time_ns); }
+  void on(const GpuWatch& event) { gpu_.of(event.process).watch(open_.process(event.process), event); }
+  void on(const GpuRecords& event) { gpu_.of(event.process).add(event.records); }
+  void on(const GpuProgress& event) { gpu_.of(event.process).progress(event.time_ns); }
   void on(const Control& event);
 
+  void count_toward_checkpoint(std::int64_t time_ns);
   void checkpoint(CheckpointKind kind, std::int64_t time_ns);
 
   AnalysisOptions options_;
   CallSink& sink_;
   OpenCalls open_;
+  GpuAnalyzer gpu_;
   std::optional<std::int64_t> checkpoint_ns_;  // empty before the start
   std::size_t calls_since_checkpoint_ = 0;
   std::optional<std::int64_t> paused_ns_;

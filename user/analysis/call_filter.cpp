@@ -29,11 +29,14 @@ bool CallFilter::passes(const Call& call) {
   if (call.model == nullptr) {
     return !call.is_detail() || (filter_.models.empty() && allows_runtime(*call.runtime));
   }
-  const auto [verdict, is_new] = verdicts_.try_emplace(call.model);
+  return passes(*call.model);
+}
+
+bool CallFilter::passes(const ModelDefined& model) {
+  const auto [verdict, is_new] = verdicts_.try_emplace(&model);
   if (is_new) {
-    const auto fits = [&](const std::string& glob) { return matches(glob, *call.model); };
-    verdict->second = allows_runtime(call.model->runtime) &&
-                      (filter_.models.empty() || std::ranges::any_of(filter_.models, fits));
+    const auto fits = [&](const std::string& glob) { return matches(glob, model); };
+    verdict->second = allows_runtime(model.runtime) && (filter_.models.empty() || std::ranges::any_of(filter_.models, fits));
   }
   return verdict->second;
 }
@@ -41,6 +44,14 @@ bool CallFilter::passes(const Call& call) {
 void CallFilter::call(const Call& call) {
   if (passes(call)) {
     next_.call(call);
+  }
+}
+
+void CallFilter::gpu(const GpuActivity& activity) {
+  if (filter_.empty() || activity.model == nullptr || passes(*activity.model)) {
+    next_.gpu(activity);
+  } else if (activity.kind != GpuKind::Inference) {
+    next_.gpu(activity.left_out());
   }
 }
 

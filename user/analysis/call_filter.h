@@ -22,6 +22,7 @@ class CallFilter final : public CallSink {
   void start(const RunInfo& run) override { next_.start(run); }
   void call(const Call& call) override;
   void earlier_call(const Call& call) override { next_.earlier_call(call); }
+  void gpu(const GpuActivity& activity) override;
   void note(const Note& note) override { next_.note(note); }
   void checkpoint(const Checkpoint& checkpoint) override;
 
@@ -30,6 +31,7 @@ class CallFilter final : public CallSink {
 
  private:
   bool passes(const Call& call);
+  bool passes(const ModelDefined& model);
   bool allows_runtime(const std::string& runtime) const;
 
   ModelFilter filter_;

@@ -45,6 +45,8 @@ class CallSink {
   virtual void call(const Call& call) = 0;
   // One from before the time that a replay is to cover.
   virtual void earlier_call(const Call& /*call*/) {}
+  // It may come before or long after the call that it belongs to.
+  virtual void gpu(const GpuActivity& activity) = 0;
   virtual void note(const Note& note) = 0;
   virtual void checkpoint(const Checkpoint& checkpoint) = 0;
 };
@@ -55,6 +57,7 @@ class CallSinks final : public CallSink {
 
   void start(const RunInfo& run) override { send(&CallSink::start, run); }
   void call(const Call& call) override { send(&CallSink::call, call); }
+  void gpu(const GpuActivity& activity) override { send(&CallSink::gpu, activity); }
   void note(const Note& note) override { send(&CallSink::note, note); }
   void checkpoint(const Checkpoint& checkpoint) override { send(&CallSink::checkpoint, checkpoint); }
 

@@ -10,8 +10,8 @@ const ModelDefined* OpenCalls::model(ModelId id) const {
   return id == 0 ? nullptr : &models_.at(id);
 }
 
-void OpenCalls::begin(const SpanBegin& span) {
-  Open open{.call = {span, processes_.at(span.process), model(span.model), &names_.at(span.name)}};
+const Call* OpenCalls::begin(const SpanBegin& span) {
+  Open open{.call = {span, processes_.at(span.process), model(span.model), &name(span.name).text}};
   open.call.stack = span.stack != 0 ? &stacks_.at(span.stack) : nullptr;
   if (const auto parent = open_.find(span.parent); parent != open_.end()) {
     open.owner = parent->second.owner;
@@ -24,7 +24,7 @@ void OpenCalls::begin(const SpanBegin& span) {
   if (open.call.is_detail()) {
     place_detail(open);
     open_.emplace(span.id, std::move(open));
-    return;
+    return nullptr;
   }
   const auto outer = open_.find(open.owner);
   open.folded = outer != open_.end() && is_layer_of(open.call, outer->second.call);
@@ -34,13 +34,14 @@ void OpenCalls::begin(const SpanBegin& span) {
     open.owner = span.id;
     open.inside_folded = false;
   }
-  open_.emplace(span.id, std::move(open));
+  const Open& stored = open_.emplace(span.id, std::move(open)).first->second;
+  return stored.folded ? nullptr : &stored.call;
 }
 
 void OpenCalls::place_detail(Open& open) const {
   Call& call = open.call;
-  call.node = call.begin.node != 0 ? &names_.at(call.begin.node) : nullptr;
-  call.runtime = &names_.at(call.begin.runtime);
+  call.node = call.begin.node != 0 ? &name(call.begin.node).text : nullptr;
+  call.runtime = &name(call.begin.runtime).text;
   const auto around = open_.find(open.operation);
   if (around != open_.end() && around->second.owner == open.owner) {
     call.model = around->second.call.model;

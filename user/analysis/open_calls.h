@@ -13,14 +13,18 @@ class OpenCalls {
  public:
   void define(const ProcessDefined& process);
   void define(const ModelDefined& model) { models_.emplace(model.id, model); }
-  void define(const NameDefined& name) { names_.emplace(name.id, name.text); }
+  void define(const NameDefined& name) { names_.emplace(name.id, name); }
   void define(const StackDefined& stack) { stacks_.emplace(stack.id, stack); }
   void forget(ProcessId process) { processes_.erase(process); }
+
+  const NameDefined& name(NameId id) const { return names_.at(id); }
+  std::shared_ptr<const ProcessDefined> process(ProcessId id) const { return processes_.at(id); }
 
   bool is_open(SpanId span) const { return open_.contains(span); }
   bool empty() const { return open_.empty(); }
 
-  void begin(const SpanBegin& span);
+  // Returns the call, unless it is a layer of another or a detail.
+  const Call* begin(const SpanBegin& span);
   std::optional<Call> end(const SpanEnd& span);
   // Returns how many calls are lost with it.
   std::uint64_t drop(SpanId span);
@@ -57,7 +61,7 @@ class OpenCalls {
 
   std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;
   std::unordered_map<ModelId, ModelDefined> models_;
-  std::unordered_map<NameId, std::string> names_;
+  std::unordered_map<NameId, NameDefined> names_;
   std::unordered_map<StackId, StackDefined> stacks_;
   std::unordered_map<SpanId, Open> open_;
 };

@@ -55,10 +55,32 @@ Stats& StatsTable::stats_for(const Call& call) {
   if (call.begin.kind == SpanKind::Inference || call.begin.kind == SpanKind::Custom) {
     key.timing = call.timing;
   }
+  return stats_at(key, call.process, call.model, name);
+}
+
+void StatsTable::add(const GpuActivity& activity) {
+  if (const ModelDefined* model = activity.model) {
+    stats_at({activity.process->id, model->id}, activity.process, model, &model->name).add(activity);
+  }
+  const std::pair key(activity.process->id, activity.has_device() ? std::optional(activity.device) : std::nullopt);
+  if (devices_.size() >= kMaxCells && !devices_.contains(key)) {
+    overflowed_ = true;
+  } else if (activity.kind != GpuKind::Inference) {
+    devices_.try_emplace(key, activity.process, key.second).first->second.add(activity);
+  }
+}
+
+std::vector<DeviceRow> StatsTable::devices() const {
+  std::vector<DeviceRow> rows;
+  std::ranges::transform(devices_, std::back_inserter(rows), [](const auto& each) { return each.second; });
+  return rows;
+}
+
+Stats& StatsTable::stats_at(Key key, const std::shared_ptr<const ProcessDefined>& process, const ModelDefined* model, const std::string* name) {
   if (const auto known = cells_.find(key); known != cells_.end()) {
     return known->second.stats;
   }
-  Cell cell{call.process, call.model, name};
+  Cell cell{process, model, name};
   if (cells_.size() >= kMaxCells) {
     overflowed_ = true;
     key.process = 0;

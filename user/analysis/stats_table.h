@@ -17,6 +17,8 @@ struct Grouping {
 class StatsTable {
  public:
   Stats& stats_for(const Call& call);
+  void add(const GpuActivity& activity);
+  std::vector<DeviceRow> devices() const;
 
   // Busiest first.
   std::vector<Row> rows(Grouping grouping) const;
@@ -40,7 +42,10 @@ class StatsTable {
     Stats stats;
   };
 
+  Stats& stats_at(Key key, const std::shared_ptr<const ProcessDefined>& process, const ModelDefined* model, const std::string* name);
+
   std::map<Key, Cell> cells_;
+  std::map<std::pair<ProcessId, std::optional<std::int64_t>>, DeviceRow> devices_;
   bool overflowed_ = false;
 };
 

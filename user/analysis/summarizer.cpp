@@ -26,12 +26,34 @@ bool Summarizer::is_warmup(const Call& call) {
   if (warmup_ == 0 || call.model == nullptr || call.begin.kind == SpanKind::Load) {
     return false;
   }
-  std::uint64_t& seen = warmed_[{call.begin.process, call.model->id}];
-  if (seen >= warmup_) {
+  Warming& seen = warmed_[{call.begin.process, call.model->id}];
+  if (seen.inferences >= warmup_) {
     return false;
   }
-  seen += call.begin.kind == SpanKind::Inference ? 1 : 0;
+  if (call.begin.kind == SpanKind::Inference) {
+    seen = {seen.inferences + 1, std::max(seen.latest, call.begin.id)};
+  }
   return true;
+}
+
+void Summarizer::gpu(const GpuActivity& activity) {
+  if (warmup_ > 0 && activity.model != nullptr) {
+    const Warming& seen = warmed_[{activity.process->id, activity.model->id}];
+    if (seen.inferences < warmup_ || activity.inference <= seen.latest) {
+      if (activity.kind != GpuKind::Inference) {
+        count(activity.left_out());
+      }
+      return;
+    }
+  }
+  count(activity);
+}
+
+void Summarizer::count(const GpuActivity& activity) {
+  for (Period& period : periods_) {
+    period.table.add(activity);
+  }
+  reporter_.gpu(activity);
 }
 
 void Summarizer::call(const Call& call) {
@@ -110,6 +132,7 @@ Summary Summarizer::summarize(const Period& period, GroupBy by) const {
   Summary summary{.start_ns = period.elapsed.start_ns(),
                   .elapsed_ns = period.elapsed.length_ns(),
                   .observed_ns = period.observed.length_ns(),
+                  .devices = period.table.devices(),
                   .lost = period.lost,
                   .gaps = period.gaps};
   StatsTable table = period.table;

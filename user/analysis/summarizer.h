@@ -15,6 +15,7 @@ namespace infertrace {
 // Gets the stream without the calls of the warm-up, and the summaries between them.
 class Reporter : public CallSink {
  public:
+  void gpu(const GpuActivity& /*activity*/) override {}
   virtual void summary(const Summary& summary) = 0;
 };
 
@@ -32,6 +33,7 @@ class Summarizer final : public CallSink {
   void start(const RunInfo& run) override;
   void call(const Call& call) override;
   void earlier_call(const Call& call) override { is_warmup(call); }
+  void gpu(const GpuActivity& activity) override;
   void note(const Note& note) override;
   void checkpoint(const Checkpoint& checkpoint) override;
   // Reports the final summary.
@@ -52,16 +54,22 @@ class Summarizer final : public CallSink {
     IntervalSet observed;
   };
 
+  struct Warming {
+    std::uint64_t inferences = 0;
+    SpanId latest = 0;
+  };
+
   // An inference that is uses up one.
   bool is_warmup(const Call& call);
   void count(const Call& call);
+  void count(const GpuActivity& activity);
   Summary summarize(const Period& period, GroupBy by) const;
 
   SummaryOptions options_;
   Reporter& reporter_;
   std::vector<Period> periods_;                          // the whole, and with `reset` the present one
   std::unordered_map<SpanId, OperatorTable> operators_;  // of open inferences
-  std::map<std::pair<ProcessId, ModelId>, std::uint64_t> warmed_;
+  std::map<std::pair<ProcessId, ModelId>, Warming> warmed_;
   std::vector<Checkpoint> latest_;  // of each run
   std::uint64_t warmup_ = 0;
   std::uint64_t inferences_ = 0;

@@ -64,6 +64,9 @@ void Stats::merge(const Stats& other) {
     callers.try_emplace(id, caller.stack).first->second.calls += caller.calls;
   }
   operators.merge(other.operators);
+  if (other.gpu) {
+    (gpu ? *gpu : gpu.emplace()).merge(*other.gpu);
+  }
   split_calls += other.split_calls;
   engine_ns += other.engine_ns;
   java_ns += other.java_ns;
@@ -115,7 +118,7 @@ std::uint64_t Summary::lost_events() const {
 }
 
 std::optional<std::string> Summary::shortfall() const {
-  if (std::ranges::any_of(lost, [](const auto& each) { return each.first != LossCause::SlowOutput; })) {
+  if (std::ranges::any_of(lost, [](const auto& each) { return each.first != LossCause::SlowOutput && each.first < LossCause::GpuRingFull; })) {
     return "events were lost";
   }
   if (has_warning("recording_damaged") || has_warning("recording_cut") || has_warning("recording_partial")) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/call.h"
+#include "analysis/gpu/gpu_stats.h"
 #include "analysis/histogram.h"
 
 namespace infertrace {
@@ -26,6 +27,7 @@ struct Stats {
   std::uint64_t warmup = 0;  // inferences that are in no other figure
   std::map<StackId, Caller> callers;
   OperatorTable operators;
+  std::optional<ModelGpu> gpu;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
   Histogram latency_ns;
   std::uint64_t batched_calls = 0;  // those whose batch size is known
@@ -42,6 +44,7 @@ struct Stats {
   Histogram load_ns;  // of successful loads that were seen from their start
 
   void add(const Call& call);
+  void add(const GpuActivity& activity) { (gpu ? *gpu : gpu.emplace()).add(activity); }
   void merge(const Stats& other);
 
   std::uint64_t unknown_batches() const { return latency_ns.count() - batched_calls; }
@@ -82,6 +85,7 @@ struct Summary {
   std::vector<Row> models;
   std::vector<Row> functions;
   std::vector<Row> other_operators;
+  std::vector<DeviceRow> devices;
   std::map<LossCause, std::uint64_t> lost;
   GapTotals gaps;
   std::vector<Warning> warnings;

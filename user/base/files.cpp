@@ -7,6 +7,7 @@
 
 #include <array>
 #include <climits>
+#include <filesystem>
 
 namespace infertrace {
 namespace {
@@ -62,6 +63,17 @@ std::optional<std::string> read_link(const std::string& path) {
     return std::nullopt;
   }
   return std::string(target.data(), static_cast<std::size_t>(length));
+}
+
+std::optional<std::string> find_own_library(std::string_view name) {
+  const auto folder = std::filesystem::path(read_link("/proc/self/exe").value_or("")).parent_path();
+  for (const auto& place : {folder, folder.parent_path() / "lib" / "infertrace"}) {
+    std::string path = place / name;
+    if (::access(path.c_str(), R_OK) == 0) {
+      return path;
+    }
+  }
+  return std::nullopt;
 }
 
 bool write_all(int fd, std::string_view bytes) {

@@ -19,6 +19,9 @@ Result<std::string> read_file(const std::string& path, std::size_t max_bytes);
 
 std::optional<std::string> read_link(const std::string& path);
 
+// An agent, beside the program or where it is installed.
+std::optional<std::string> find_own_library(std::string_view name);
+
 // Returns false, with errno set, unless everything was written.
 bool write_all(int fd, std::string_view bytes);
 

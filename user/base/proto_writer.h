@@ -15,6 +15,10 @@ class ProtoWriter {
     protozero::pbf_writer(bytes_).add_int64(field, static_cast<std::int64_t>(value));
     return *this;
   }
+  ProtoWriter& fixed(std::uint32_t field, std::uint64_t value) {
+    protozero::pbf_writer(bytes_).add_fixed64(field, value);
+    return *this;
+  }
   ProtoWriter& real(std::uint32_t field, double value) {
     protozero::pbf_writer(bytes_).add_double(field, value);
     return *this;

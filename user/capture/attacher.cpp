@@ -47,6 +47,7 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   Refreshed result = plan_new_files(space, attachment);
   attachment.serves_user |= result.adds_for_user;
   attachment.thread = target.thread;
+  route_gpu(target, attachment);
   SitesByFile chosen = choose_sites(target, wanted_functions(attachment), attachment);
 
   // Whatever can end a call is armed before whatever begins one.
@@ -99,6 +100,26 @@ void Attacher::retire_unmapped(const AddressSpace& space, Attachment& attachment
 void Attacher::retire(FileProbes& probes) {
   perf_links_ -= probes.perf_links;
   closer_.close_later(std::move(probes.links));
+  closer_.close_later(std::move(probes.semaphore_links));
+}
+
+void Attacher::lower_semaphores(Attachment& attachment) {
+  for (auto& [file, probes] : attachment.probes) {
+    closer_.close_later(std::exchange(probes.semaphore_links, {}));
+  }
+}
+
+// A program may name the agent only once it runs. The driver's probes then cost time and add nothing.
+void Attacher::route_gpu(AttachTarget target, Attachment& attachment) {
+  const bool probed_driver = attachment.gpu.probes_driver;
+  gpu_routes_.choose(target.pid, target.thread, attachment.gpu);
+  for (const auto& [file, plan] : attachment.plans) {
+    if (probed_driver && !attachment.gpu.probes_driver && plan->is_gpu_driver()) {
+      retire(attachment.probes[file]);
+      attachment.probes.erase(file);
+      closer_.finish();
+    }
+  }
 }
 
 Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) {
@@ -116,6 +137,8 @@ Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) 
     if (plan->java_agent_version) {
       attachment.java_agent = {file.path, *plan->java_agent_version};
     }
+    attachment.gpu.has_driver |= plan->is_gpu_driver();
+    attachment.gpu.agent = std::max(attachment.gpu.agent, plan->gpu_agent);
     result.adds_jvm |= plan->is_jvm;
     report_plan(file, *plan, sink_);
     result.adds_for_user |= plan->serves_user();
@@ -181,26 +204,32 @@ Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std:
     points.push_back({each.site.offset, each.id, each.site.semaphore_offset});
     probes.sites.insert(each.id);
   }
-  const AttachMethod method = method_for(target);
-  const int program = tracer_.site_program(method);
-  const std::size_t link_count = method == AttachMethod::Multi ? 1 : points.size();
-  for (std::size_t index = 0; index < link_count; ++index) {
-    Fd link = method == AttachMethod::Multi
-                  ? create_multi_link(program, opened.self_path(), target.pid, points)
-                  : create_perf_link(program, opened.self_path(), target.thread, points[index]);
-    if (!link) {
-      return fail("the kernel refused a probe: " + errno_text());
-    }
-    probes.links.push_back(std::move(link));
-    if (method == AttachMethod::PerfEvent) {
-      ++probes.perf_links;
-      ++perf_links_;
-    }
-  }
+  const auto with_semaphore = std::ranges::stable_partition(points, [](const ProbePoint& each) { return each.semaphore_offset == 0; });
+  TRY(link(target, opened, {points.begin(), with_semaphore.begin()}, probes));
+  TRY(link(target, opened, with_semaphore, probes));
   if (breakpoint_is_missing(target.thread, file, sites.back().site)) {
     return fail(
         "the probes did not reach its memory, as happens when an overlay file system has copied the "
         "file up; restart the process to trace it");
+  }
+  return {};
+}
+
+Result<> Attacher::link(AttachTarget target, const Fd& file, std::span<const ProbePoint> points, FileProbes& probes) {
+  const AttachMethod method = method_for(target);
+  const int program = tracer_.site_program(method);
+  for (std::size_t index = 0; index < points.size(); index += method == AttachMethod::Multi ? points.size() : 1) {
+    Fd link = method == AttachMethod::Multi
+                  ? create_multi_link(program, file.self_path(), target.pid, points)
+                  : create_perf_link(program, file.self_path(), target.thread, points[index]);
+    if (!link) {
+      return fail("the kernel refused a probe: " + errno_text());
+    }
+    (points[index].semaphore_offset != 0 ? probes.semaphore_links : probes.links).push_back(std::move(link));
+    if (method == AttachMethod::PerfEvent) {
+      ++probes.perf_links;
+      ++perf_links_;
+    }
   }
   return {};
 }

@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "capture/gpu/gpu_route.h"
 #include "capture/jvm/java_agents.h"
 #include "capture/link_closer.h"
 #include "capture/site_table.h"
+#include "capture/uprobe_link.h"
 #include "model/source.h"
 #include "symbols/planner.h"
 
@@ -19,6 +21,7 @@ namespace infertrace {
 // The probes of one process in one file.
 struct FileProbes {
   std::vector<Fd> links;
+  std::vector<Fd> semaphore_links;  // an agent works for as long as these last
   std::size_t perf_links = 0;
   std::set<SiteId> sites;
 };
@@ -29,6 +32,7 @@ struct Attachment {
   std::set<std::uint64_t> closing_inodes;                   // of files whose links may not be gone yet
   pid_t thread = 0;                                         // the one that the links depend on
   std::optional<ResidentAgent> java_agent;
+  GpuRoute gpu;
   bool python_methods = false;  // it calls models in a way that only the costlier probe sees
   bool serves_user = false;     // it has more than helpers
 };
@@ -54,6 +58,8 @@ class Attacher {
   Result<Refreshed> refresh(AttachTarget target, Attachment& attachment);
 
   void detach(Attachment& attachment);
+  void lower_semaphores(Attachment& attachment);
+  GpuRoutes& gpu_routes() { return gpu_routes_; }
   LinkCloser& closer() { return closer_; }
 
  private:
@@ -62,16 +68,19 @@ class Attacher {
   void retire_unmapped(const AddressSpace& space, Attachment& attachment);
   void retire(FileProbes& probes);
   Refreshed plan_new_files(AddressSpace& space, Attachment& attachment);
+  void route_gpu(AttachTarget target, Attachment& attachment);
   SitesByFile choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
                            Attachment& attachment);
   Result<> attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,
                        Attachment& attachment);
+  Result<> link(AttachTarget target, const Fd& file, std::span<const ProbePoint> points, FileProbes& probes);
   AttachMethod method_for(AttachTarget target) const;
 
   BpfTracer& tracer_;
   SiteTable& sites_;
   Planner& planner_;
   EventSink& sink_;
+  GpuRoutes gpu_routes_{sink_};
   LinkCloser closer_;
   std::size_t perf_links_ = 0;
 };

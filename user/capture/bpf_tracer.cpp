@@ -57,7 +57,12 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
                                        .pid_namespace = own_pid_namespace(),
                                        .follow_children = static_cast<__u8>(options.follow_children),
                                        .hold = static_cast<__u8>(options.hold),
-                                       .stop_key_ignored = static_cast<__u8>(stop_key_ignored())};
+                                       .stop_key_ignored = static_cast<__u8>(stop_key_ignored()),
+.gpu = static_cast<__u8>(options.gpu)};
+  if (!options.gpu) {
+    bpf_map__set_max_entries(skeleton->maps.gpu_batches, ::getpagesize());
+    bpf_map__set_max_entries(skeleton->maps.own_threads, 1);
+  }
   bpf_program__set_expected_attach_type(skeleton->progs.on_multi_site,
                                         static_cast<bpf_attach_type>(kUprobeMultiAttachType));
   bpf_program__set_autoload(skeleton->progs.on_multi_site, tracer->attach_method_ == AttachMethod::Multi);
@@ -66,7 +71,8 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
   }
   tracer->ring_.reset(
       ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));
-  if (!tracer->ring_) {
+  tracer->gpu_ring_.reset(ring_buffer__new(bpf_map__fd(skeleton->maps.gpu_batches), copy_gpu_batch, tracer.get(), nullptr));
+  if (!tracer->ring_ || !tracer->gpu_ring_) {
     return refused("map the ring buffer");
   }
   TRY(tracer->attach_lifecycle(options));
@@ -184,6 +190,22 @@ bool BpfTracer::drain(std::deque<Record>& records, std::size_t limit) {
   room_ = limit;
   ring_buffer__consume(ring_.get());
   return room_ == 0;
+}
+
+int BpfTracer::copy_gpu_batch(void* self, void* data, std::size_t size) {
+  const auto* sender = static_cast<const it_gpu_sender*>(data);
+  static_cast<BpfTracer*>(self)->gpu_batch_ = {*sender, {reinterpret_cast<const char*>(sender + 1), size - sizeof *sender}};
+  return -ENOSPC;
+}
+
+std::optional<GpuBatch> BpfTracer::next_gpu_batch() {
+  ring_buffer__consume(gpu_ring_.get());
+  return std::exchange(gpu_batch_, std::nullopt);
+}
+
+std::optional<pid_t> BpfTracer::visible_tid(it_own_thread thread) const {
+  pid_t tid = 0;
+  return bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.own_threads), &thread, &tid) == 0 ? std::optional(tid) : std::nullopt;
 }
 
 int BpfTracer::wake_fd() const {

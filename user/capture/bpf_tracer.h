@@ -21,6 +21,7 @@ namespace infertrace {
 struct TracerOptions {
   bool follow_children = true;
   bool hold = false;  // stop a process whenever it has code to be probed
+  bool gpu = false;
 };
 
 class BpfTracer {
@@ -54,6 +55,9 @@ class BpfTracer {
   // Appends up to `limit` records. Returns true if it stopped at the limit.
   bool drain(std::deque<Record>& records, std::size_t limit);
   int wake_fd() const;
+  std::optional<GpuBatch> next_gpu_batch();
+  // Known for the threads that have made a traced call.
+  std::optional<pid_t> visible_tid(it_own_thread thread) const;
 
  private:
   struct Closer {
@@ -65,8 +69,12 @@ class BpfTracer {
   Result<> attach_lifecycle(TracerOptions options);
   static int copy_record(void* self, void* data, std::size_t size);
 
+  static int copy_gpu_batch(void* self, void* data, std::size_t size);
+
   std::unique_ptr<tracer_bpf, Closer> skeleton_;
   std::unique_ptr<ring_buffer, Closer> ring_;
+  std::unique_ptr<ring_buffer, Closer> gpu_ring_;
+  std::optional<GpuBatch> gpu_batch_;
   std::vector<Fd> lifecycle_links_;
   AttachMethod attach_method_ = AttachMethod::Multi;
   std::deque<Record>* drained_ = nullptr;

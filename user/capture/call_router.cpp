@@ -61,6 +61,17 @@ void CallRouter::handle(const Record& record) {
   }
 }
 
+AgentPhase CallRouter::agent_phase(pid_t pid) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() ? found->second->gpu.phase() : AgentPhase::Silent;
+}
+
+void CallRouter::finish_gpu() {
+  for (const auto& [pid, state] : processes_) {
+    state->gpu.finish();
+  }
+}
+
 void CallRouter::interrupt() {
   for (const auto& [pid, state] : processes_) {
     state->pairer.abandon_all();
@@ -74,6 +85,7 @@ void CallRouter::end_process(pid_t pid) {
     ended.mapped()->pairer.abandon_all();
     ended.mapped()->spans.interrupt();
     ended.mapped()->java.finish();
+    ended.mapped()->gpu.finish();
     ended.mapped()->scope.finish();
   }
 }

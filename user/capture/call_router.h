@@ -12,16 +12,20 @@ namespace infertrace {
 
 class CallRouter {
  public:
-  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, EventSink& sink,
+  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, GpuSupport gpu, EventSink& sink,
              StalenessCheck is_stale)
       : sites_(sites),
         java_rules_(java_rules),
         python_(python),
+gpu_(std::move(gpu)),
         sink_(sink),
         definitions_(sink),
         is_stale_(std::move(is_stale)) {}
 
   void handle(const Record& record);
+  void handle(const GpuBatch& batch) { process(static_cast<pid_t>(batch.sender.pid)).gpu.handle(batch); }
+  AgentPhase agent_phase(pid_t pid) const;
+  void finish_gpu();
   void end_process(pid_t pid);
   // The probes were removed, so open calls and the handles of models may end unseen.
   void interrupt();
@@ -32,11 +36,13 @@ class CallRouter {
         : scope(pid, router.definitions_, router.is_stale_, router.sink_),
           stacks(pid, scope, router.function_names_),
           java(scope, router.java_rules_),
-          spans(scope, stacks, router.python_) {}
+          gpu(scope, router.gpu_),
+spans(scope, stacks, gpu, router.python_) {}
 
     ProcessScope scope;
     StackNamer stacks;
     JavaSpans java;
+    GpuSpans gpu;
     SpanBuilder spans;
     CallPairer pairer{spans};
   };
@@ -46,6 +52,7 @@ class CallRouter {
   const SiteTable& sites_;
   JavaRules& java_rules_;
   PythonSupport python_;
+  GpuSupport gpu_;
   EventSink& sink_;
   Definitions definitions_;
   StalenessCheck is_stale_;

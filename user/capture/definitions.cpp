@@ -33,7 +33,7 @@ NameId Definitions::bounded_name(const std::string& text) {
     return name(text);
   }
   sink_.accept(
-      Warning{"too_many_names", fmt::format("operators, nodes and modules after the first {} distinct "
+      Warning{"too_many_names", fmt::format("operators, nodes, modules and kernels after the first {} distinct "
                                             "ones are counted together as (other)",
                                             kMaxNames)});
   return name("(other)");

@@ -1,6 +1,7 @@
 #include "capture/kernel_support.h"
 
 #include <bpf/bpf.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -95,8 +96,8 @@ std::uint32_t own_pid_namespace() {
   return static_cast<std::uint32_t>(status.st_ino);
 }
 
-std::int64_t time_namespace_offset_ns() {
-  const std::string offsets = read_file("/proc/self/timens_offsets", 4096).value_or("");
+std::int64_t time_namespace_offset_ns(std::optional<pid_t> pid) {
+  const std::string offsets = read_file(fmt::format("/proc/{}/timens_offsets", pid ? std::to_string(*pid) : "self"), 4096).value_or("");
   for (const std::string_view line : split(offsets, '\n')) {
     const auto fields = split(line, ' ');
     if (fields.size() == 3 && fields[0] == "monotonic") {

@@ -25,15 +25,19 @@ void ProcessScope::describe() {
   }
 }
 
-SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, NameId name) {
+ProcessId ProcessScope::id() {
   if (process_.id == 0) {
     // A worker may have renamed itself by now. One that has already exited keeps what was known.
     describe();
     process_.id = definitions_.new_process(process_);
   }
+  return process_.id;
+}
+
+SpanBegin ProcessScope::new_span(SpanKind kind, const it_header& record, NameId name) {
   return {.id = definitions_.new_span(),
           .kind = kind,
-          .process = process_.id,
+          .process = id(),
           .tid = static_cast<std::int32_t>(record.tid),
           .time_ns = record.time_ns,
           .name = name};

@@ -15,6 +15,8 @@ class ProcessScope {
   void inherit(const ProcessScope& parent);
 
   pid_t pid() const { return process_.pid; }
+  // Defines the process on first use.
+  ProcessId id();
   Definitions& definitions() { return definitions_; }
   EventSink& sink() { return sink_; }
   ModelTable& models() { return models_; }
@@ -41,7 +43,7 @@ class ProcessScope {
   Definitions& definitions_;
   EventSink& sink_;
   ModelTable models_;
-  ProcessDefined process_;  // its id is 0 until the first span
+  ProcessDefined process_;  // its id is 0 until id() is called
   std::map<const Probe*, std::unordered_map<std::string, std::string>> cut_names_;
   std::unordered_map<SpanId, ModelId> offered_models_;
   std::unordered_map<std::uint32_t, SpanId> java_spans_;

@@ -112,6 +112,7 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
     process.attachment.python_methods = false;
     process.attachment.plans.clear();
     process.attachment.java_agent.reset();
+    process.attachment.gpu = {};
   }
   if ((record.flags & IT_NEW_LEADER) != 0) {
     start_afresh(process);
@@ -282,6 +283,30 @@ void ProcessTracker::probe_python_methods(pid_t pid) {
   if (found != processes_.end() && !std::exchange(found->second.attachment.python_methods, true)) {
     stale_.insert(pid);
   }
+}
+
+void ProcessTracker::give_up_gpu_agent(pid_t pid) {
+  if (const auto found = processes_.find(pid); found != processes_.end()) {
+    found->second.attachment.gpu.agent_failed = true;
+    stale_.insert(pid);
+  }
+}
+
+std::vector<pid_t> ProcessTracker::gpu_agents() const {
+  std::vector<pid_t> pids;
+  for (const auto& [pid, process] : processes_) {
+    if (process.attachment.gpu.agent == GpuAgentCopy::Usable && has_thread_named(pid, "infertrace-gpu")) {
+      pids.push_back(pid);
+    }
+  }
+  return pids;
+}
+
+void ProcessTracker::lower_semaphores() {
+  for (auto& [pid, process] : processes_) {
+    attacher_.lower_semaphores(process.attachment);
+  }
+  attacher_.closer().finish();
 }
 
 bool ProcessTracker::observes(pid_t pid) const {

@@ -43,6 +43,12 @@ class ProcessTracker {
   // Takes effect at the next settle().
   void probe_python_methods(pid_t pid);
 
+  void give_up_gpu_agent(pid_t pid);
+  // The processes whose CUPTI agent has a thread to answer with, which a forked child's has not.
+  std::vector<pid_t> gpu_agents() const;
+  // Returns once the agents have been told to stop.
+  void lower_semaphores();
+
   // False for a process that opted out, or that merely shares a traced one's memory.
   bool observes(pid_t pid) const;
   bool empty() const { return processes_.empty(); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bpf/abi.h"
+#include "bpf/gpu_abi.h"
 
 namespace infertrace {
 
@@ -29,6 +30,12 @@ struct Record {
     }
     return values.fields[which];
   }
+};
+
+// As the CUPTI agent, or whatever poses as it, sent it.
+struct GpuBatch {
+  it_gpu_sender sender{};
+  std::string bytes;
 };
 
 }  // namespace infertrace

@@ -54,7 +54,7 @@ it_site departure_behaviour(const Departure& departure) {
                    .condition = jump.condition.value_or(IT_UNCONDITIONAL)}};
 }
 
-std::uint16_t helper_action(Helper helper) {
+std::uint32_t helper_action(Helper helper) {
   switch (helper) {
     case Helper::Throw:
       return IT_THROW;
@@ -67,6 +67,9 @@ std::uint16_t helper_action(Helper helper) {
     case Helper::PythonCall:
     case Helper::PythonMethod:
       return IT_ENTER | IT_PYTHON;
+    case Helper::GpuMarker:
+      return IT_GPU_BATCH;
+    case Helper::GpuSwitch:
     case Helper::None:
       break;
   }
@@ -75,7 +78,7 @@ std::uint16_t helper_action(Helper helper) {
 
 std::uint16_t probe_actions(const Probe& probe) {
   unsigned actions = probe.needs_exits() ? IT_ENTER : IT_MARK;
-  if (probe.serves_operators()) {
+  if (probe.serves_operators() || probe.serves_gpu()) {
     actions |= IT_DETAIL;
   } else if (probe.role != Role::Inference && probe.role != Role::Caller) {
     actions |= IT_NAMES_MODEL;

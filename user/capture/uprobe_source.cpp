@@ -1,5 +1,7 @@
 #include "capture/uprobe_source.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -11,6 +13,8 @@ namespace {
 
 // Small enough that signals and timers are still served under a flood.
 constexpr std::size_t kBatchRecords = 16384;
+constexpr std::size_t kGpuBatches = 256;
+constexpr std::int64_t kGpuPatienceNs = 5 * kSecond;
 constexpr auto kAgentPoll = std::chrono::milliseconds(2);
 constexpr std::size_t kRingRecords = IT_RING_BYTES / sizeof(it_header);
 
@@ -34,7 +38,10 @@ UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions opti
       sites_(*tracer_, planner.catalog()),
       attacher_(*tracer_, sites_, planner, sink),
       tracker_(*tracer_, attacher_, sink, options_.tracer.follow_children),
-      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_}, sink,
+      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_},
+{planner.options().gpu == GpuDetail::Launches ? GpuView::Launches : GpuView::Calls,
+[this](it_own_thread thread) { return tracer_->visible_tid(thread); },
+[this](pid_t pid) { tracker_.give_up_gpu_agent(pid); }}, sink,
               [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
       java_(
           options_.java_agent, options_.java_rules,
@@ -52,6 +59,8 @@ Result<std::int64_t> UprobeSource::start(const std::function<bool()>& interrupte
     for (collect(); java_.busy() && !interrupted(); collect()) {
       std::this_thread::sleep_for(kAgentPoll);
     }
+    await_gpu_agents(AgentPhase::Silent, interrupted);
+    tracker_.settle();
   }
   tracer_->set_enabled(true);
   return start_ns_ = monotonic_ns();
@@ -93,20 +102,64 @@ std::int64_t UprobeSource::resume() {
 std::int64_t UprobeSource::stop() {
   tracer_->set_enabled(false);
   const std::int64_t stop_ns = monotonic_ns();
+  if (options_.tracer.gpu) {
+    tracker_.lower_semaphores();
+    await_gpu_agents(AgentPhase::Collecting, [] { return false; });
+  }
   tracer_->stop_following();
-  while (process_batch()) {
+  while (process_batch() && monotonic_ns() < stop_ns + (2 * kGpuPatienceNs)) {
   }
   tracker_.release_all();
   java_.finish();
+  if (options_.tracer.gpu) {
+    router_.finish_gpu();
+    attacher_.gpu_routes().finish();
+  }
   return stop_ns;
 }
 
+// Waits until no CUPTI agent is in `phase`.
+void UprobeSource::await_gpu_agents(AgentPhase phase, const std::function<bool()>& interrupted) {
+  const std::int64_t deadline_ns = monotonic_ns() + kGpuPatienceNs;
+  std::vector<pid_t> pids = tracker_.gpu_agents();
+  while (!pids.empty() && !interrupted() && monotonic_ns() < deadline_ns) {
+    if (!process_batch()) {
+      std::this_thread::sleep_for(kAgentPoll);
+    }
+    std::erase_if(pids, [&](pid_t pid) { return router_.agent_phase(pid) != phase || !tracker_.observes(pid); });
+  }
+  for (const pid_t pid : phase == AgentPhase::Silent ? pids : std::vector<pid_t>()) {
+    sink_.accept(Warning{"gpu_agent_failed", fmt::format("the CUPTI agent in process {} has not answered; its GPU work is seen once it does", pid)});
+  }
+}
+
+// Returns true if it stopped at the limit.
+bool UprobeSource::process_gpu_batches(std::int64_t until_ns, std::size_t limit) {
+  for (; options_.tracer.gpu && limit > 0; --limit, gpu_batch_.reset()) {
+    gpu_batch_ = gpu_batch_ ? std::move(gpu_batch_) : tracer_->next_gpu_batch();
+    if (!gpu_batch_ || gpu_batch_->sender.time_ns > until_ns) {
+      break;
+    }
+    if (tracker_.observes(static_cast<pid_t>(gpu_batch_->sender.pid))) {
+      router_.handle(*gpu_batch_);
+    }
+  }
+  return limit == 0;
+}
+
+// A batch of GPU records waits for the calls and execs before it, and an exec or exit waits for such batches.
 bool UprobeSource::process_batch() {
+  const std::int64_t now_ns = monotonic_ns();
+  std::int64_t reached_ns = 0;
   const bool more = queue_.size() >= kBatchRecords || tracer_->drain(queue_, kBatchRecords);
   for (std::size_t left = kBatchRecords; left > 0 && !queue_.empty(); --left) {
     const Record record = std::move(queue_.front());
     queue_.pop_front();
     const bool about_process = record.header.kind >= IT_RECORD_FORK;
+    reached_ns = record.header.time_ns;
+    if (about_process) {
+      process_gpu_batches(reached_ns, SIZE_MAX);
+    }
     if (about_process || record.header.kind == IT_RECORD_THREAD_EXIT) {
       tracker_.handle(record.header);
     }
@@ -116,8 +169,10 @@ bool UprobeSource::process_batch() {
       router_.handle(record);
     }
   }
+  const bool is_behind = more || !queue_.empty();
+  const bool gpu_is_behind = process_gpu_batches(is_behind ? reached_ns : now_ns, kGpuBatches);
   report_losses();
-  return more || !queue_.empty();
+  return is_behind || gpu_is_behind;
 }
 
 void UprobeSource::report_losses() {
@@ -128,6 +183,9 @@ void UprobeSource::report_losses() {
   if (state.lost_process_records != reported_.lost_process_records) {
     sink_.accept(Loss{LossCause::ProcessEvents, state.lost_process_records - reported_.lost_process_records});
     needs_resynchronizing_ = true;
+  }
+  if (state.lost_gpu_records != reported_.lost_gpu_records) {
+    sink_.accept(Loss{LossCause::GpuRingFull, state.lost_gpu_records - reported_.lost_gpu_records});
   }
   reported_ = state;
 }

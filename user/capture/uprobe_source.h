@@ -41,6 +41,8 @@ class UprobeSource final : public Source {
 
  private:
   bool process_batch();
+  bool process_gpu_batches(std::int64_t until_ns, std::size_t limit);
+  void await_gpu_agents(AgentPhase phase, const std::function<bool()>& interrupted);
   void report_losses();
   bool is_stale(pid_t pid, Handle handle);
 
@@ -54,6 +56,7 @@ class UprobeSource final : public Source {
   CallRouter router_;
   JavaAgents java_;
   std::deque<Record> queue_;
+  std::optional<GpuBatch> gpu_batch_;  // taken from its ring ahead of its time
   std::int64_t start_ns_ = 0;
   it_state reported_{};
   bool needs_resynchronizing_ = false;

@@ -17,7 +17,8 @@ std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) 
     for (const FunctionPlan& function : plan->functions) {
       const bool is_asked_for =
           function.helper == Helper::PythonCall ? with_python : attachment.python_methods;
-      if (function.calls_python() && !is_asked_for && function.custom_name.empty()) {
+      const bool is_needless = function.calls_python() ? !is_asked_for : function.serves_gpu() && !attachment.gpu.probes_driver;
+      if (is_needless && function.custom_name.empty()) {
         continue;
       }
       if (attachment.serves_user || function.helper == Helper::Loader ||

@@ -42,6 +42,10 @@ bool become(const Invoker& user) {
 void exec_command(const Launch& launch, const Signals& signals) {
   signals.restore();
   ::setrlimit(RLIMIT_NOFILE, &launch.open_files);
+  for (const auto& [name, value] : launch.variables) {
+    const char* present = std::getenv(name.c_str());
+    ::setenv(name.c_str(), value.c_str(), present != nullptr && *present == '\0' ? 1 : 0);
+  }
   if (launch.stdout_to_stderr) {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
   }

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct Launch {
   std::vector<std::string> arguments;
   bool stdout_to_stderr = false;
   rlimit open_files{};  // as it was before the tracer raised its own
+  std::map<std::string, std::string> variables;  // each is set unless it has a value already
 };
 
 class Command {

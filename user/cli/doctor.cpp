@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "capture/bpf_tracer.h"
+#include "capture/gpu/gpu_route.h"
+#include "capture/proc.h"
 #include "capture/jvm/attach_client.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -97,6 +99,24 @@ void check_jvm(pid_t pid, const Options& options, Checkup& checkup) {
   }
 }
 
+// A process that names an agent is checked even without --gpu.
+void check_gpu(const Options& options, const Survey& survey, Checkup& checkup) {
+  for (const pid_t pid : options.follow_children ? with_descendants(options.pids) : options.pids) {
+    auto injection = check_injection(pid);
+    if (!injection) {
+      injection.error().message = fmt::format("process {} gives no device times, because {}", pid, injection.error().message);
+    }
+    if (names_gpu_agent(pid)) {
+      checkup.expect("gpu", injection, fmt::format("process {} can reach the CUPTI agent, {}", pid, injection.value_or("")));
+    } else if (std::ranges::count(survey.gpu_users, pid) > 0) {
+      checkup.note("gpu", injection.error().message, injection.error().hint);
+    }
+  }
+  if (options.plan.gpu != GpuDetail::Off && survey.gpu_users.empty()) {
+    checkup.note("gpu", "the target has not loaded the CUDA driver (libcuda.so)", "check that it uses a GPU");
+  }
+}
+
 Result<std::string> check_process(const Options& options, const Catalog& catalog, Checkup& checkup) {
   Planner planner(catalog, options.probes, options.plan);
   const Survey survey = TRY(survey_target(options, planner));
@@ -116,6 +136,7 @@ Result<std::string> check_process(const Options& options, const Catalog& catalog
   for (const pid_t pid : survey.jvms) {
     check_jvm(pid, options, checkup);
   }
+  check_gpu(options, survey, checkup);
   TRY(survey.check_useful(options));
   return found.empty() ? "has functions to probe" : "uses " + join({found.begin(), found.end()}, ", ");
 }
@@ -134,6 +155,10 @@ Result<int> run_doctor(const Options& options) {
   if (!options.command.empty()) {
     const auto program = find_program(options.command.front());
     checkup.expect("target", program, "would run " + program.value_or(""));
+    if (options.plan.gpu != GpuDetail::Off) {
+      const auto agent = find_gpu_agent();
+      checkup.expect("gpu", agent, "would give it the CUPTI agent, " + agent.value_or(""));
+    }
   } else if (!options.pids.empty() && catalog) {
     const auto process = check_process(options, *catalog, checkup);
     checkup.expect("target", process, process.value_or(""));

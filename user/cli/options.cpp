@@ -69,6 +69,7 @@ class Declarations {
     app_.add_flag("--java", options_.plan.java, "Attach an agent to JVMs, for Java's own methods");
     app_.add_flag("--ops", options_.plan.operators, "Also time each operator, which slows the target");
     app_.add_flag("--stacks", options_.plan.stacks, "Record the callers of each inference");
+    value("--gpu", raw_.gpu, "[=launches]", "Also show GPU work; without the agent, optionally each launch");
     value("--catalog", options_.catalogs, "PATH", "Read more runtimes from this file or folder");
   }
 
@@ -140,6 +141,7 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
                        "give it a value, or leave it out");
   }
   std::ranges::replace(arguments, std::string("--wait"), std::string("--wait=") + kForever);
+  std::ranges::replace(arguments, std::string("--gpu"), std::string("--gpu=calls"));
 
   RawOptions raw;
   CLI::App app("", "infertrace");

@@ -118,6 +118,10 @@ Result<> convert_windows(const RawOptions& raw, Options& options) {
         "--window cannot be used with --java, since the JVM would recompile its methods for each window",
         "leave out one of the two");
   }
+  if (options.plan.gpu != GpuDetail::Off) {
+    return usage_error("--window cannot be used with --gpu, since restarting CUPTI again and again is a risk to the target",
+                       "leave out one of the two");
+  }
   options.windows = windows;
   return {};
 }
@@ -138,6 +142,12 @@ Result<> convert_tracing(const RawOptions& raw, Options& options) {
   }
   for (const std::string& spec : raw.probes) {
     TRY(add_probe(spec, options));
+  }
+  if (raw.gpu && raw.gpu != "calls" && raw.gpu != "launches") {
+    return usage_error(fmt::format("--gpu cannot be '{}'", *raw.gpu), "write --gpu, or --gpu=launches");
+  }
+  if (raw.gpu) {
+    options.plan.gpu = raw.gpu == "launches" ? GpuDetail::Launches : GpuDetail::Calls;
   }
   if (options.lock_file.empty()) {
     const char* from_environment = std::getenv("INFERTRACE_LOCK_FILE");

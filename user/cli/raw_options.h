@@ -7,7 +7,7 @@ namespace infertrace {
 
 struct RawOptions {
   std::vector<std::string> pids, probes, rules, aliases, positionals;
-  std::optional<std::string> duration, count, interval, wait, window, every, max_size;
+  std::optional<std::string> duration, count, interval, wait, window, every, max_size, gpu;
   std::optional<std::string> format, by, warmup, sample, min_latency, from, to;
   bool no_children = false;
 };

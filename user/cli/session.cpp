@@ -63,6 +63,14 @@ void warn_of_idle_specs(const Planner& planner, EventSink& sink) {
   }
 }
 
+Launch launch_of(const Options& options, rlimit open_files) {
+  Launch launch{options.command, options.is_data() && options.output.empty(), open_files};
+  if (const auto agent = find_gpu_agent(); agent && options.plan.gpu != GpuDetail::Off) {
+    launch.variables[kInjectionVariable] = *agent;
+  }
+  return launch;
+}
+
 // A frame must be small beside a file that is rotated.
 AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
   constexpr std::uint64_t kLargestCallBytes = 64;
@@ -71,7 +79,8 @@ AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
       .run = {std::uniform_int_distribution<std::uint64_t>()(random), host_name(), INFERTRACE_VERSION,
               monotonic_ns(), unix_ns(), options.by, options.warmup.value_or(0)},
       .has_enough = [&] { return results.summarizer().inferences() == options.count; },
-      .on_hint = [](const Hint& hint) { print_note(hint.message); }};
+      .on_hint = [](const Hint& hint) { print_note(hint.message); },
+.gpu = options.plan.gpu != GpuDetail::Off};
   analysis.calls_per_checkpoint =
       std::min(analysis.calls_per_checkpoint,
                options.max_bytes.value_or(UINT64_MAX) / RecordingTarget::kFiles / kLargestCallBytes);
@@ -86,16 +95,14 @@ Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, S
   Planner planner(catalog, options.probes, options.plan);
   Analyzer analyzer(analysis_options(options, results), results.sink());
   SourceOptions tracing{.pids = options.pids,
-                        .tracer = {options.follow_children, !options.command.empty() && !options.no_hold},
+                        .tracer = {options.follow_children, !options.command.empty() && !options.no_hold, options.plan.gpu != GpuDetail::Off},
                         .java_rules = make_java_rules(catalog, options.java_probes)};
   if (options.plan.java) {
     tracing.java_agent = TRY(find_java_agent());
   }
   const auto source = TRY(UprobeSource::create(std::move(tracing), planner, analyzer));
   if (!options.command.empty()) {
-    const bool data_on_stdout = options.is_data() && options.output.empty();
-    command = TRY(Command::start({options.command, data_on_stdout, open_files}, signals,
-                                 [&](pid_t pid) { source->follow_command(pid); }));
+    command = TRY(Command::start(launch_of(options, open_files), signals, [&](pid_t pid) { source->follow_command(pid); }));
   }
   const std::int64_t start_ns = TRY(source->start([&] {
     signals.wait(0);

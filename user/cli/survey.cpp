@@ -43,6 +43,9 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
     if (plan->is_jvm) {
       survey.jvms.push_back(pid);
     }
+    if (plan->is_gpu_driver()) {
+      survey.gpu_users.push_back(pid);
+    }
     if (!plan->serves_user() && !(needs_python && plan->is_python) && plan->skipped.empty() && !plan->error) {
       continue;
     }

@@ -20,6 +20,7 @@ struct Survey {
   std::vector<SurveyedFile> files;  // those that hold something to probe, or that cannot be read
   std::vector<pid_t> opted_out;
   std::vector<pid_t> jvms;
+  std::vector<pid_t> gpu_users;  // found only with --gpu
 
   // Fails, with the reason and what to try, if no call would be seen.
   Result<> check_useful(const Options& options) const;

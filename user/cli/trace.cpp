@@ -41,7 +41,7 @@ Result<Catalog> wanted_runtimes(const Options& options) {
     }
   }
   if (!wanted.empty() && !options.plan.operators && !options.plan.java) {
-    std::erase_if(catalog, [&](const Runtime& each) { return std::ranges::count(wanted, each.name) == 0; });
+    std::erase_if(catalog, [&](const Runtime& each) { return !each.serves_gpu() && std::ranges::count(wanted, each.name) == 0; });
   }
   return catalog;
 }

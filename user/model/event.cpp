@@ -38,7 +38,19 @@ std::string_view name_of(GapReason reason) {
 
 std::string_view name_of(LossCause cause) {
   return pick(cause, "ring_full", "unfinished", "too_many_open_calls", "process_events", "slow_output",
-              "unidentified", "window_ended");
+              "unidentified", "window_ended", "gpu_ring_full", "gpu_dropped", "gpu_untimed", "gpu_malformed");
+}
+
+std::string_view name_of(GpuView view) {
+  return pick(view, "device", "launches", "calls");
+}
+
+std::string_view name_of(GpuKind kind) {
+  return pick(kind, "kernel", "copy", "memset", "cuda_call", "wait", "allocation", "release", "watched", "inference");
+}
+
+std::string_view name_of(CopyDirection direction) {
+  return pick(direction, "unknown", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "peer_to_peer");
 }
 
 }  // namespace infertrace

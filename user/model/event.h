@@ -1,7 +1,6 @@
 // Everything that analysis learns, it learns from these events, so it needs neither root nor a target.
 //
-// A definition comes before the first event that uses its id, and id 0 means "none". Times are
-// CLOCK_MONOTONIC nanoseconds.
+// A definition comes before the first event that uses its id. Times are CLOCK_MONOTONIC nanoseconds.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +11,11 @@
 #include <variant>
 #include <vector>
 
+#include "model/gpu_event.h"
+#include "model/ids.h"
+
 namespace infertrace {
 
-using ProcessId = std::uint64_t;  // unlike a pid, never used twice
-using ModelId = std::uint32_t;
-using NameId = std::uint32_t;
-using StackId = std::uint32_t;
-using SpanId = std::uint64_t;
 using Labels = std::map<std::string, std::string>;
 
 enum class SpanKind : std::uint8_t { Inference, Load, Custom, Operator, Module };
@@ -36,7 +33,11 @@ enum class LossCause : std::uint8_t {
   ProcessEvents,
   SlowOutput,
   Unidentified,
-  WindowEnded
+  WindowEnded,
+  GpuRingFull,
+  GpuDropped,
+  GpuUntimed,
+  GpuMalformed
 };
 
 struct ProcessDefined {
@@ -145,7 +146,7 @@ struct Control {
 };
 
 using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, StackDefined, Probing,
-                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control>;
+                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control, GpuWatch, GpuRecords, GpuProgress>;
 
 // The spellings that scripts depend on.
 std::string_view name_of(SpanKind kind);

@@ -61,12 +61,38 @@ class FlatMessage {
   }
 
  private:
-  static constexpr std::uint32_t kFields = 18;
+  static constexpr std::uint32_t kFields = 26;
   static constexpr std::size_t kMaxValues = 1U << 20;
 
   std::array<std::vector<std::int64_t>, kFields> numbers_;
   std::array<std::vector<std::string_view>, kFields> texts_;
   std::size_t values_ = 0;
+};
+
+// A message whose fields are columns of signed numbers. The first tells how many rows there are, and one that is
+// absent is all zeros.
+class ColumnReader {
+ public:
+  ColumnReader(const FlatMessage& message, std::uint32_t end) : columns_(end) {
+    for (std::uint32_t column = 1; column < end; ++column) {
+      columns_[column] = message.numbers(column);
+      require(columns_[column].empty() || columns_[column].size() == rows());
+    }
+  }
+
+  std::size_t rows() const { return columns_[1].size(); }
+  std::int64_t get(std::size_t column, std::size_t row, std::int64_t lowest, std::int64_t highest) const {
+    const std::int64_t value = columns_[column].empty() ? 0 : protozero::decode_zigzag64(columns_[column][row]);
+    require(value >= lowest && value <= highest);
+    return value;
+  }
+  template <typename Value>
+  Value at_most(std::size_t column, std::size_t row, Value largest) const {
+    return static_cast<Value>(get(column, row, 0, static_cast<std::int64_t>(largest)));
+  }
+
+ private:
+  std::vector<std::vector<std::int64_t>> columns_;
 };
 
 }  // namespace infertrace

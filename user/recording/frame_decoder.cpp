@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "recording/flat_message.h"
-#include "recording/schema.h"
+#include "recording/gpu_columns.h"
 
 namespace infertrace {
 namespace {
@@ -50,6 +50,7 @@ class Decoder {
       out_.types.push_back(read_type(FlatMessage(bytes)));
     }
     out_.calls = read_calls(FlatMessage(in_.view(Frame::Calls)));
+    read_gpu(ColumnReader(FlatMessage(in_.view(Frame::Gpu)), kGpuColumnsEnd));
     read_notes();
     read_checkpoint(FlatMessage(in_.view(Frame::Stretch)));
     return std::move(out_);
@@ -142,18 +143,13 @@ class Decoder {
 
   std::vector<CallValues> read_calls(const FlatMessage& in) const {
     using schema::Calls;
-    std::array<std::vector<std::int64_t>, Calls::End> columns;
-    for (std::uint32_t column = Calls::Type; column < columns.size(); ++column) {
-      columns.at(column) = in.numbers(column);
-      require(columns.at(column).empty() || columns.at(column).size() == columns[Calls::Type].size());
-    }
-    std::vector<CallValues> calls(columns[Calls::Type].size());
+    const ColumnReader columns(in, Calls::End);
+    std::vector<CallValues> calls(columns.rows());
     std::int64_t id = 0;
     std::int64_t end_ns = 0;
     for (std::size_t row = 0; row < calls.size(); ++row) {
       const auto get = [&](std::uint8_t column, std::int64_t lowest, std::int64_t highest) {
-        return within(columns.at(column).empty() ? 0 : protozero::decode_zigzag64(columns.at(column)[row]),
-                      lowest, highest);
+        return columns.get(column, row, lowest, highest);
       };
       const auto relative = [&](std::uint8_t column) {
         const std::int64_t back = get(column, -kLargestId, kLargestId);
@@ -174,10 +170,37 @@ class Decoder {
     return calls;
   }
 
+  void read_gpu(const ColumnReader& in) {
+    using schema::Gpu;
+    GpuActivity last;  // as it is in the file
+    for (std::size_t row = 0; row < in.rows(); ++row) {
+      last.inference = within(static_cast<std::int64_t>(last.inference) + in.get(Gpu::InferenceStep, row, -kLargestId, kLargestId), 0, kLargestId);
+      for (std::size_t column = Gpu::FirstNumber; const auto& [member, is_step] : kGpuColumns) {
+        last.*member = is_step ? within(last.*member + in.get(column, row, -kLatestNs, kLatestNs), 0, kLatestNs) : in.get(column, row, -1, kLongestNs);
+        ++column;
+      }
+      GpuActivity& out = out_.gpu.emplace_back(last);
+      out.kind = in.at_most(Gpu::Kind, row, GpuKind::Inference);
+      out.view = in.at_most(Gpu::View, row, GpuView::Calls);
+      out.owner = in.at_most(Gpu::Owner, row, GpuOwner::LeftOut);
+      out.request = in.at_most(Gpu::Request, row, GpuRequest::Free);
+      out.direction = in.at_most(Gpu::Direction, row, CopyDirection::PeerToPeer);
+      out.failed = in.at_most(Gpu::Failed, row, true);
+      out.process = look_up(processes_, in.at_most(Gpu::Process, row, kLargestId));
+      out.model = look_up(models_, in.at_most(Gpu::Model, row, kLargestId));
+      out.name = look_up(names_, in.at_most(Gpu::Name, row, kLargestId));
+      out.inference = last.inference != 0 ? global_id(static_cast<std::int64_t>(last.inference)) : 0;
+      out.start_ns += placement_.shift_ns;
+      require(out.process && out.duration_ns >= 0 && out.tid >= 0 && out.tid <= INT32_MAX);
+      require(out.name != nullptr || (out.kind != GpuKind::Kernel && out.kind != GpuKind::Call));
+      require(out.model != nullptr || out.kind != GpuKind::Inference);
+    }
+  }
+
   void read_notes() {
     for (const std::string_view bytes : in_.texts(Frame::Losses)) {
       const FlatMessage in(bytes);
-      out_.notes.emplace_back(Loss{in.at_most(schema::Loss::Cause, LossCause::WindowEnded),
+      out_.notes.emplace_back(Loss{in.at_most(schema::Loss::Cause, LossCause::GpuMalformed),
                                    in.at_most<std::uint64_t>(schema::Loss::Count, kLargestId)});
     }
     for (const std::string_view bytes : in_.texts(Frame::Gaps)) {

@@ -35,6 +35,7 @@ struct CallValues {
 struct DecodedFrame {
   std::vector<Call> types;
   std::vector<CallValues> calls;
+  std::vector<GpuActivity> gpu;
   std::vector<Note> notes;
   Checkpoint checkpoint;
 

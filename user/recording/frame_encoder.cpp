@@ -66,23 +66,29 @@ void assign(std::vector<std::int64_t>& out, Numbers... numbers) {
 
 }  // namespace
 
+void FrameEncoder::define(const ProcessDefined& process, const ModelDefined* model) {
+  if (is_new(Frame::Processes, process.id)) {
+    fields_.message(Frame::Processes, encode(process));
+  }
+  if (model != nullptr && is_new(Frame::Models, model->id)) {
+    fields_.message(Frame::Models, encode(*model));
+  }
+}
+
+void FrameEncoder::define(NameId id, const std::string* text) {
+  if (is_new(Frame::Names, id)) {
+    fields_.message(Frame::Names, ProtoWriter().number(schema::Name::Id, id).text(schema::Name::Text, *text));
+  }
+}
+
 void FrameEncoder::define_all_of(const Call& call) {
-  if (is_new(Frame::Processes, call.process->id)) {
-    fields_.message(Frame::Processes, encode(*call.process));
-  }
-  if (call.model != nullptr && is_new(Frame::Models, call.model->id)) {
-    fields_.message(Frame::Models, encode(*call.model));
-  }
+  define(*call.process, call.model);
   if (call.stack != nullptr && is_new(Frame::Stacks, call.stack->id)) {
     fields_.message(Frame::Stacks, encode(*call.stack));
   }
-  for (const auto& [id, text] : {std::pair(call.begin.name, call.name), std::pair(call.begin.node, call.node),
-                                 std::pair(call.begin.runtime, call.runtime)}) {
-    if (is_new(Frame::Names, id)) {
-      fields_.message(Frame::Names,
-                      ProtoWriter().number(schema::Name::Id, id).text(schema::Name::Text, *text));
-    }
-  }
+  define(call.begin.name, call.name);
+  define(call.begin.node, call.node);
+  define(call.begin.runtime, call.runtime);
 }
 
 // The numbers are in the order of CallType's fields.
@@ -112,27 +118,51 @@ std::size_t FrameEncoder::type_of(const Call& call) {
 }
 
 void FrameEncoder::add_to(Columns& columns, const Call& call) {
-  const auto put = [&](std::uint8_t column, std::int64_t value) {
-    protozero::add_varint_to_buffer(&columns.packed.at(column), protozero::encode_zigzag64(value));
-  };
+  using schema::Calls;
   const auto id = static_cast<std::int64_t>(call.begin.id);
   const auto back = [&](SpanId other) { return other != 0 ? id - static_cast<std::int64_t>(other) : 0; };
-  put(schema::Calls::Type, static_cast<std::int64_t>(type_of(call)));
-  put(schema::Calls::IdStep, id - std::exchange(columns.last_id, id));
-  put(schema::Calls::EndStep, call.end_ns() - std::exchange(columns.last_end_ns, call.end_ns()));
-  put(schema::Calls::Duration, call.duration_ns);
-  put(schema::Calls::ParentBack, back(call.begin.parent));
-  put(schema::Calls::OwnerBack, back(call.owner));
-  put(schema::Calls::Inner, call.is_detail() ? call.duration_ns - call.self_ns : 0);
-  put(schema::Calls::Engine, call.engine_ns.value_or(-1) + 1);
+  columns.put(Calls::Type, type_of(call));
+  columns.step(Calls::IdStep, id);
+  columns.step(Calls::EndStep, call.end_ns());
+  columns.put(Calls::Duration, call.duration_ns);
+  columns.put(Calls::ParentBack, back(call.begin.parent));
+  columns.put(Calls::OwnerBack, back(call.owner));
+  columns.put(Calls::Inner, call.is_detail() ? call.duration_ns - call.self_ns : 0);
+  columns.put(Calls::Engine, call.engine_ns.value_or(-1) + 1);
 }
 
+void FrameEncoder::add(const GpuActivity& activity) {
+  using schema::Gpu;
+  define(*activity.process, activity.model);
+  if (activity.name != nullptr) {
+    define(activity.name->id, &activity.name->text);
+  }
+  gpu_.put(Gpu::Kind, activity.kind);
+  gpu_.put(Gpu::View, activity.view);
+  gpu_.put(Gpu::Owner, activity.owner);
+  gpu_.put(Gpu::Request, activity.request);
+  gpu_.put(Gpu::Direction, activity.direction);
+  gpu_.put(Gpu::Failed, activity.failed);
+  gpu_.put(Gpu::Process, activity.process->id);
+  gpu_.put(Gpu::Model, activity.model != nullptr ? activity.model->id : 0);
+  gpu_.put(Gpu::Name, activity.name != nullptr ? activity.name->id : 0);
+  gpu_.step(Gpu::InferenceStep, static_cast<std::int64_t>(activity.inference));
+  for (std::size_t column = Gpu::FirstNumber; const GpuColumn& each : kGpuColumns) {
+    each.is_step ? gpu_.step(column, activity.*each.member) : gpu_.put(column, activity.*each.member);
+    ++column;
+  }
+}
+
+void FrameEncoder::Columns::append(std::size_t column, std::int64_t value) {
+  protozero::add_varint_to_buffer(&packed_.at(column), protozero::encode_zigzag64(value));
+}
+
+// The first column tells how many rows there are.
 ProtoWriter FrameEncoder::Columns::encode() const {
   ProtoWriter out;
-  for (std::uint32_t column = schema::Calls::Type; column < packed.size(); ++column) {
-    const std::string& values = packed.at(column);
-    if (values.find_first_not_of('\0') != std::string::npos ||
-        (column == schema::Calls::Type && !values.empty())) {
+  for (std::uint32_t column = 1; column < packed_.size(); ++column) {
+    const std::string& values = packed_.at(column);
+    if (values.find_first_not_of('\0') != std::string::npos || (column == 1 && !values.empty())) {
       out.text(column, values);
     }
   }
@@ -172,7 +202,8 @@ std::string FrameEncoder::finish(const RunInfo& run, std::uint64_t number, const
       .fields_of(fields_)
       .message(Frame::Calls, calls_.encode())
       .message(Frame::InFlight, in_flight.encode())
-      .message(Frame::Stretch, encode(checkpoint));
+      .message(Frame::Stretch, encode(checkpoint))
+      .message(Frame::Gpu, gpu_.encode());
   for (const auto& [cause, count] : losses_) {
     frame.message(Frame::Losses,
                   ProtoWriter().number(schema::Loss::Cause, cause).number(schema::Loss::Count, count));

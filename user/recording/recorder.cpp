@@ -32,6 +32,10 @@ void Recorder::call(const Call& call) {
   frame_->add(call);
 }
 
+void Recorder::gpu(const GpuActivity& activity) {
+  frame_->add(activity);
+}
+
 void Recorder::note(const Note& note) {
   frame_->add(note);
   if (std::holds_alternative<Warning>(note) || std::holds_alternative<Probing>(note)) {

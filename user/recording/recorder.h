@@ -19,6 +19,7 @@ class Recorder final : public CallSink {
 
   void start(const RunInfo& run) override;
   void call(const Call& call) override;
+  void gpu(const GpuActivity& activity) override;
   void note(const Note& note) override;
   void checkpoint(const Checkpoint& checkpoint) override;
 

@@ -100,6 +100,11 @@ void Replay::send(DecodedFrame& frame, CallSink& sink) const {
       sink.earlier_call(frame.call(values));
     }
   }
+  for (const GpuActivity& activity : frame.gpu) {
+    if (overlaps(activity.end_ns(), activity.end_ns())) {
+      sink.gpu(activity);
+    }
+  }
   Checkpoint& checkpoint = frame.checkpoint;
   const bool is_in_range = overlaps(checkpoint.from_ns, checkpoint.to_ns);
   for (const Note& note : frame.notes) {

@@ -34,7 +34,8 @@ struct Frame {
     Warnings,
     Probed,
     Dropped,
-    Stretch
+    Stretch,
+    Gpu
   };
 };
 struct Run {
@@ -76,6 +77,11 @@ struct CallType {
 struct Calls {
   enum : std::uint8_t { Type = 1, IdStep, EndStep, Duration, ParentBack, OwnerBack, Inner, Engine, End };
 };
+// The further columns are those of gpu_columns.h.
+struct Gpu {
+  enum : std::uint8_t { Kind = 1, View, Owner, Request, Direction, Failed, Process, Model, Name, InferenceStep, FirstNumber };
+};
+
 struct Loss {
   enum : std::uint8_t { Cause = 1, Count };
 };

@@ -15,7 +15,7 @@ constexpr std::string_view kSummaryColumns =
     "calls,errors,"
     "in_flight,items,items_per_second,batch_mean,min_ns,mean_ns,p50_ns,p90_ns,p99_ns,max_ns,sum_ns,self_ns,"
     "loads,"
-    "load_errors,load_ns,lost_events,warnings";
+    "load_errors,load_ns,lost_events,warnings,gpu_kernels,gpu_copy_bytes,gpu_busy_ns,gpu_wait_ns";
 constexpr std::string_view kCallColumns =
     "kind,id,parent,pid,tid,runtime,model,name,node,start_ns,duration_ns,timing,batch,input_shape,outcome";
 
@@ -79,6 +79,21 @@ Line with_identity(Line line, const Row& row) {
   return line;
 }
 
+Line with_gpu(Line line, const GpuWork& work) {
+  return line.number("gpu_kernels", work.known_kernels())
+      .number("gpu_copy_bytes", work.copies.total().known_bytes())
+      .number("gpu_busy_ns", work.timed(work.busy_ns))
+      .number("gpu_wait_ns", work.wait_ns);
+}
+
+// One for all that a process did with a device, and one for the part that is no model's.
+std::string device_lines(Line line, const DeviceRow& row) {
+  line.number("pid", row.process->pid).text("process", row.process->name).number("name", row.device);
+  const std::string kind = row.device ? "gpu" : "cuda";
+  return with_gpu(line, row.work).text("kind", kind).under(kSummaryColumns) +
+         with_gpu(line, row.unattributed).text("kind", "unattributed_" + kind).under(kSummaryColumns);
+}
+
 Line with_figures(Line line, const Row& row, const Summary& summary) {
   const Stats& stats = row.stats;
   const Histogram& latency = stats.latency_ns;
@@ -103,6 +118,7 @@ Line with_figures(Line line, const Row& row, const Summary& summary) {
         .number("loads", stats.loads)
         .number("load_errors", stats.load_errors);
   }
+  line = stats.gpu ? with_gpu(line, stats.gpu->work) : line;
   return stats.load_ns.count() > 0 ? line.number("load_ns", stats.load_ns.mean()) : line;
 }
 
@@ -142,6 +158,9 @@ std::string summary_lines(const Summary& summary) {
         text += operator_line(line, "module", each);
       }
     }
+  }
+  for (const DeviceRow& row : summary.devices) {
+    text += device_lines(common, row);
   }
   return text.empty() ? common.text("kind", "none").under(kSummaryColumns) : text;
 }

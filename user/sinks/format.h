@@ -18,6 +18,8 @@ class Format {
   // Every call is counted, and those that the user asked for are also listed.
   virtual void count(const Call& /*call*/) {}
   virtual std::string call(const Call& call) = 0;
+  // Only where calls are listed.
+  virtual std::string gpu(const GpuActivity& /*activity*/) { return {}; }
   virtual std::string note(const Note& /*note*/) { return {}; }
   virtual std::string checkpoint(const Checkpoint& /*checkpoint*/) { return {}; }
   virtual std::string summary(const Summary& summary) = 0;

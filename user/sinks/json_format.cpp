@@ -1,18 +1,8 @@
 #include "sinks/format.h"
-#include "sinks/json_line.h"
+#include "sinks/json_gpu.h"
 
 namespace infertrace {
 namespace {
-
-Json latency(const Histogram& values) {
-  if (values.count() == 0) {
-    return {{"min", nullptr}, {"mean", nullptr}, {"p50", nullptr}, {"p90", nullptr},
-            {"p99", nullptr}, {"max", nullptr},  {"sum", 0}};
-  }
-  return {{"min", values.min()},          {"mean", values.mean()},        {"p50", values.percentile(50)},
-          {"p90", values.percentile(90)}, {"p99", values.percentile(99)}, {"max", values.max()},
-          {"sum", values.sum()}};
-}
 
 Json callers(const Stats& stats) {
   constexpr std::size_t kShown = 10;
@@ -70,7 +60,7 @@ Json model_row(const Row& row, const Summary& summary) {
                 {"max", stats.batched_calls > 0 ? Json(stats.largest_batch) : Json()},
                 {"unknown", stats.unknown_batches()}}},
               {"input_shape", or_null(stats.latest_shape)},
-              {"latency_ns", latency(stats.latency_ns)},
+              {"latency_ns", latency_json(stats.latency_ns)},
               {"loads", stats.loads},
               {"load_errors", stats.load_errors},
               {"load_ns", stats.load_ns.count() > 0 ? Json(stats.load_ns.mean()) : Json()}});
@@ -80,6 +70,7 @@ Json model_row(const Row& row, const Summary& summary) {
   if (!stats.callers.empty()) {
     out["callers"] = callers(stats);
   }
+  out["gpu"] = stats.gpu ? gpu_json(*stats.gpu) : Json();
   out["operators"] = operators(stats.operators);
   if (!stats.operators.modules.empty()) {
     std::ranges::transform(stats.operators.module_tree(), std::back_inserter(out["modules"] = Json::array()),
@@ -103,7 +94,7 @@ Json function_row(const Row& row) {
               {"calls", row.stats.calls},
               {"errors", row.stats.errors},
               {"in_flight", row.stats.in_flight},
-              {"latency_ns", latency(row.stats.latency_ns)}});
+              {"latency_ns", latency_json(row.stats.latency_ns)}});
   if (!row.stats.callers.empty()) {
     out["callers"] = callers(row.stats);
   }
@@ -170,7 +161,12 @@ class JsonFormat final : public Format {
     return json_line("call", out);
   }
 
+  std::string gpu(const GpuActivity& activity) override {
+    return activity.kind == GpuKind::Inference ? json_line("gpu", gpu_inference_json(activity)) : "";
+  }
+
   std::string summary(const Summary& summary) override {
+    const Json gpu = devices_json(summary.devices);
     Json models = Json::array();
     for (const Row& row : summary.models) {
       models.push_back(model_row(row, summary));
@@ -188,6 +184,8 @@ class JsonFormat final : public Format {
                                  {"models", models},
                                  {"functions", functions},
                                  {"other_operators", other_operators},
+{"devices", gpu["devices"]},
+{"cuda", gpu["cuda"]},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
                                  {"warnings", warnings_json(summary.warnings)}});

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "analysis/histogram.h"
 #include "model/event.h"
 
 namespace infertrace {
@@ -14,6 +15,16 @@ using Json = nlohmann::ordered_json;
 template <typename Maybe>
 Json or_null(const Maybe& value) {
   return value ? Json(*value) : Json();
+}
+
+inline Json latency_json(const Histogram& values) {
+  if (values.count() == 0) {
+    return {{"min", nullptr}, {"mean", nullptr}, {"p50", nullptr}, {"p90", nullptr},
+            {"p99", nullptr}, {"max", nullptr},  {"sum", 0}};
+  }
+  return {{"min", values.min()},          {"mean", values.mean()},        {"p50", values.percentile(50)},
+          {"p90", values.percentile(90)}, {"p99", values.percentile(99)}, {"max", values.max()},
+          {"sum", values.sum()}};
 }
 
 inline Json warnings_json(const std::vector<Warning>& warnings) {

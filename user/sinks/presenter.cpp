@@ -21,23 +21,34 @@ void Presenter::start(const RunInfo& run) {
   output_.write(format_->ready(run));
 }
 
-// Every Nth call could fall in step with a pattern of the target's. An operator shares its inference's lot.
-bool Presenter::is_selected(const Call& call) const {
+// Every Nth call could fall in step with a pattern of the target's. Operators and GPU work share their inference's lot.
+bool Presenter::is_selected(SpanId lot, std::int64_t duration_ns) const {
   const CallSelection& selection = options_.calls;
-  const SpanId lot = call.owner != 0 ? call.owner : call.begin.id;
-  return selection.enabled && call.duration_ns >= selection.min_latency_ns &&
+  return selection.enabled && duration_ns >= selection.min_latency_ns &&
          scramble(scramble(lot) + run_id_.value_or(0)) % selection.one_in == 0;
 }
 
 void Presenter::call(const Call& call) {
   format_->count(call);
-  if (!is_selected(call)) {
+  if (!is_selected(call.owner != 0 ? call.owner : call.begin.id, call.duration_ns)) {
     return;
   }
   if (output_.is_behind()) {
     ++dropped_;
   } else {
     output_.write(format_->call(call));
+  }
+}
+
+void Presenter::gpu(const GpuActivity& activity) {
+  if (!is_selected(activity.inference != 0 ? activity.inference : activity.correlation, activity.duration_ns)) {
+    return;
+  }
+  const std::string text = format_->gpu(activity);
+  if (!text.empty() && output_.is_behind()) {
+    ++dropped_;
+  } else {
+    output_.write(text);
   }
 }
 

@@ -38,6 +38,7 @@ class Presenter final : public Reporter {
 
   void start(const RunInfo& run) override;
   void call(const Call& call) override;
+  void gpu(const GpuActivity& activity) override;
   void note(const Note& note) override;
   void checkpoint(const Checkpoint& checkpoint) override { output_.write(format_->checkpoint(checkpoint)); }
   void summary(const Summary& summary) override;
@@ -46,7 +47,7 @@ class Presenter final : public Reporter {
   std::uint64_t take_dropped() { return std::exchange(dropped_, 0); }
 
  private:
-  bool is_selected(const Call& call) const;
+  bool is_selected(SpanId lot, std::int64_t duration_ns) const;
   void warn(const Warning& warning);
 
   PresentOptions options_;

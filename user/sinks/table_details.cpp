@@ -58,6 +58,18 @@ std::string stack_text(const StackDefined& stack) {
   return join(shown_frames(stack), " < ");
 }
 
+std::string details_text(const Details& details, Canvas canvas) {
+  std::string text = details.title.empty() ? "" : '\n' + wrap({details.title, Emphasis::Heading}, canvas);
+  for (const std::string& sentence : details.sentences) {
+    text += wrap({sentence}, canvas);
+  }
+  for (const OperatorGrid& grid : details.grids) {
+    text += lay_out_grid(grid.rows, canvas);
+    text += grid.left_out > 0 ? fmt::format("  and {} more; see -f json\n", grid.left_out) : "";
+  }
+  return text;
+}
+
 std::string row_details(const std::string& title, const Stats& stats, Canvas canvas) {
   std::string text;
   if (const auto calls = static_cast<std::int64_t>(stats.split_calls); calls > 0) {
@@ -68,10 +80,8 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
              canvas);
   }
   text += top_callers(stats, canvas);
-  for (const OperatorGrid& grid : operator_grids(stats.operators)) {
-    text += lay_out_grid(grid.rows, canvas);
-    text += grid.left_out > 0 ? fmt::format("  and {} more in -f json\n", grid.left_out) : "";
-  }
+  text += details_text({.grids = operator_grids(stats.operators)}, canvas);
+  text += details_text(gpu_details(stats), canvas);
   return text.empty() ? "" : '\n' + wrap({title, Emphasis::Heading}, canvas) + text;
 }
 

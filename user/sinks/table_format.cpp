@@ -65,6 +65,9 @@ class TableFormat final : public Format {
         text += row_details(row_title(row, summary, style_.by).text, row.stats, canvas);
       }
     }
+    for (const DeviceRow& row : summary.devices) {
+      text += details_text(device_details(row), canvas);
+    }
     for (const Warning& warning : summary.warnings) {
       text += wrap({"warning: " + printable(warning.message), Emphasis::Caution}, canvas);
     }

@@ -2,27 +2,11 @@
 #include <jni.h>
 
 #include "bpf/abi.h"
+#include "user/agents/marker.h"
 
-#define JOIN(left, right) left##right
-#define VERSION_SYMBOL(version) JOIN(infertrace_java_version_, version)
-
-// An agent cannot be unloaded, so the tracer checks this name before it uses one that is already there.
-JNIEXPORT const char VERSION_SYMBOL(AGENT_VERSION) = 1;
-
-// The kernel counts the probes on the marker here, and so tells the agent when the tracer has died. It can
-// do that only in a page that comes from the file.
-JNIEXPORT volatile unsigned short infertrace_java_semaphore __attribute__((section(".data")));
-
-// It starts with an instruction that the kernel emulates, which costs a tenth of one that it steps.
-#if defined(__x86_64__)
-#define DO_NOTHING "jmp 1f\n1: ret\n"
-#else
-#define DO_NOTHING "b 1f\n1: ret\n"
-#endif
-__asm__(
-    ".pushsection .text\n.globl infertrace_java_marker\n.protected infertrace_java_marker\n"
-    ".type infertrace_java_marker, %function\ninfertrace_java_marker:\n" DO_NOTHING
-    ".size infertrace_java_marker, . - infertrace_java_marker\n.popsection");
+DEFINE_VERSION(infertrace_java_version_, AGENT_VERSION);
+DEFINE_SEMAPHORE(infertrace_java_semaphore);
+DEFINE_MARKER(infertrace_java_marker);
 void infertrace_java_marker(const struct it_java_message* message);
 
 static void send_text(JNIEnv* jni, struct it_java_message message, jbyteArray bytes) {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -44,12 +43,8 @@ Result<std::string> enable(pid_t pid, const std::string& resident, const std::st
 }  // namespace
 
 Result<std::string> find_java_agent() {
-  const auto folder = std::filesystem::path(read_link("/proc/self/exe").value_or("")).parent_path();
-  for (const auto& place : {folder, folder.parent_path() / "lib" / "infertrace"}) {
-    std::string path = place / "libinfertrace-java.so";
-    if (::access(path.c_str(), R_OK) == 0) {
-      return path;
-    }
+  if (auto path = find_own_library("libinfertrace-java.so")) {
+    return *path;
   }
   return fail("this build of infertrace has no JVM agent (libinfertrace-java.so), which --java needs",
               "build it with tools/dev build, and keep that file beside the program");

@@ -63,6 +63,8 @@ void SpanBuilder::close_probe(const Frame& frame, const FrameEnd& end) {
     loads_.end_load(frame, end);
   } else if (role == Role::Link) {
     loads_.end_link(frame, end);
+  } else if (frame.function->serves_gpu()) {
+    gpu_.driver_call_ended(frame, end);
   }
 }
 

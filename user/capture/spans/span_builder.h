@@ -1,6 +1,7 @@
 // Gives the paired calls of one process their meaning, by the roles that the catalog gives their functions.
 #pragma once
 
+#include "capture/gpu/gpu_spans.h"
 #include "capture/python/python_spans.h"
 #include "capture/spans/load_spans.h"
 #include "capture/spans/operator_spans.h"
@@ -10,8 +11,8 @@ namespace infertrace {
 
 class SpanBuilder final : public FrameListener {
  public:
-  SpanBuilder(ProcessScope& scope, StackNamer& stacks, PythonSupport python)
-      : scope_(scope), stacks_(stacks), python_(scope, inferences_, python) {}
+  SpanBuilder(ProcessScope& scope, StackNamer& stacks, GpuSpans& gpu, PythonSupport python)
+      : scope_(scope), stacks_(stacks), gpu_(gpu), python_(scope, inferences_, python) {}
   void inherit(const SpanBuilder& parent) { python_.inherit(parent.python_); }
 
   void opened(Frame& frame, const Frame* parent, const Record& entry) override;
@@ -28,6 +29,7 @@ class SpanBuilder final : public FrameListener {
 
   ProcessScope& scope_;
   StackNamer& stacks_;
+  GpuSpans& gpu_;
   InferenceSpans inferences_{scope_};
   LoadSpans loads_{scope_};
   OperatorSpans operators_{scope_, inferences_};

@@ -8,7 +8,7 @@
 #include "sinks/format.h"
 #include "sinks/html/charts.h"
 #include "sinks/html/page.h"
-#include "sinks/operator_grids.h"
+#include "sinks/gpu_details.h"
 #include "sinks/summary_grids.h"
 
 namespace infertrace {
@@ -44,16 +44,28 @@ std::string side_by_side(const std::string& html) {
   return html.empty() ? "" : R"(<div class="row">)" + html + "</div>\n";
 }
 
-std::string operator_tables(const OperatorTable& operators) {
+std::string grid_tables(const char* kind, const std::vector<OperatorGrid>& grids) {
   std::string html;
-  for (const OperatorGrid& grid : operator_grids(operators)) {
+  for (const OperatorGrid& grid : grids) {
     const std::size_t shown = grid.rows.size() - 1;
-    html += table("operators",
+    html += table(kind,
                   grid.left_out > 0 ? fmt::format("{}: {} of {}", grid.caption, shown, shown + grid.left_out)
                                     : grid.caption,
                   grid.rows);
   }
   return html;
+}
+
+std::string gpu_part(const Details& details) {
+  std::string html;
+  for (const std::string& sentence : details.sentences) {
+    html += R"(<p class="gpu">)" + escaped(sentence) + "</p>\n";
+  }
+  return html + side_by_side(grid_tables("gpu", details.grids));
+}
+
+std::string titled(const std::string& title, const std::string& html) {
+  return html.empty() ? "" : "<section><h2>" + escaped(title) + "</h2>" + html + "</section>\n";
 }
 
 class HtmlFormat final : public Format {
@@ -93,6 +105,10 @@ class HtmlFormat final : public Format {
     }
     if (sections > kMaxSections || series_.size() >= kMaxSeries) {
       html += "<p>Not every row has its charts here; choose some with --model.</p>";
+    }
+    for (const DeviceRow& row : summary.devices) {
+      const Details details = device_details(row);
+      html += titled(details.title, gpu_part(details));
     }
     return html + "</html>\n";
   }
@@ -143,12 +159,10 @@ class HtmlFormat final : public Format {
                (series.by_batch().empty() ? "" : batch_chart(series, latency));
       tables = slowest_table(series);
     }
-    tables += operator_tables(row.stats.operators);
+    tables += grid_tables("operators", operator_grids(row.stats.operators));
     const std::string title = row_title(row, summary, GroupBy::Model).text +
                               (row.timing == Timing::LowerBound ? ", lower bounds" : "");
-    return tables.empty() ? ""
-                          : "<section><h2>" + escaped(title) + "</h2>" + side_by_side(charts) +
-                                side_by_side(tables) + "</section>\n";
+    return titled(title, side_by_side(charts) + side_by_side(tables) + gpu_part(gpu_details(row.stats)));
   }
 
   std::optional<RunInfo> first_run_;

@@ -19,6 +19,7 @@ h1 { font-size: 22px; margin: 0; }
 h2 { font-size: 17px; margin: 26px 0 6px; padding-top: 12px; border-top: 1px solid var(--faint); }
 h2, li, td:first-child { overflow-wrap: anywhere; }
 p { color: var(--dim); margin: 4px 0 12px; }
+p.gpu { color: inherit; margin: 4px 0; }
 ul { border-left: 4px solid #e0a020; background: #e0a0201c; margin: 12px 0; padding: 8px 12px 8px 28px; }
 .row { display: flex; flex-wrap: wrap; gap: 8px 28px; align-items: flex-start; margin-bottom: 8px; overflow-x: auto; }
 figure { flex: 1 1 320px; max-width: 480px; margin: 0; }

@@ -34,7 +34,7 @@ struct Task {
   enum : std::uint8_t { Pid = 1, Tid = 2, ProcessName = 6 };
 };
 struct TrackEvent {
-  enum : std::uint8_t { Argument = 4, Type = 9, Track = 11, Category = 22, Name = 23, Value = 44 };
+  enum : std::uint8_t { Argument = 4, Type = 9, Track = 11, Category = 22, Name = 23, Value = 44, Flow = 47 };
 };
 struct Argument {
   enum : std::uint8_t { Number = 4, Text = 6, Name = 10 };
@@ -114,8 +114,9 @@ void PerfettoPackets::add_event(TrackId track, std::int64_t time_ns, int type, P
 }
 
 void PerfettoPackets::slice(TrackId track, std::int64_t start_ns, std::int64_t end_ns,
-                            const std::string& name, std::string_view category, const Arguments& arguments) {
-  add_event(track, start_ns, SliceBegin, named_event(name, arguments).text(TrackEvent::Category, category));
+                            const std::string& name, std::string_view category, const Arguments& arguments, std::uint64_t flow) {
+  ProtoWriter event = named_event(name, arguments).text(TrackEvent::Category, category);
+  add_event(track, start_ns, SliceBegin, flow != 0 ? event.fixed(TrackEvent::Flow, flow) : event);
   add_event(track, end_ns, SliceEnd, {});
 }
 

@@ -24,8 +24,9 @@ class PerfettoPackets {
   TrackId track(TrackId parent, const std::string& name);
   TrackId counter_track(TrackId parent, const std::string& name);
 
+  // Arrows join the slices of one `flow`, in the order of their starts.
   void slice(TrackId track, std::int64_t start_ns, std::int64_t end_ns, const std::string& name,
-             std::string_view category, const Arguments& arguments);
+             std::string_view category, const Arguments& arguments, std::uint64_t flow = 0);
   void instant(TrackId track, std::int64_t time_ns, const std::string& name, const Arguments& arguments);
   void counter(TrackId track, std::int64_t time_ns, double value);
 

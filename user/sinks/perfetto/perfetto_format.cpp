@@ -50,6 +50,27 @@ Arguments arguments_of(const Call& call) {
   return arguments;
 }
 
+Arguments arguments_of(const GpuActivity& activity) {
+  Arguments arguments = {{"correlation", activity.correlation}};
+  if (activity.model != nullptr) {
+    arguments.emplace_back(activity.owner == GpuOwner::Inferred ? "inferred_model" : "model", activity.model->name);
+  }
+  if (activity.bytes > 0) {
+    arguments.emplace_back("bytes", activity.bytes);
+  }
+  if (activity.failed) {
+    arguments.emplace_back("outcome", "error");
+  }
+  return arguments;
+}
+
+std::string title_of(const GpuActivity& activity) {
+  if (activity.name != nullptr) {
+    return activity.name->text;
+  }
+  return activity.kind == GpuKind::Copy ? fmt::format("copy {}", name_of(activity.direction)) : "memset";
+}
+
 std::string title_of(const Call& call) {
   if (call.model == nullptr || call.is_detail()) {
     return *call.name;
@@ -83,6 +104,19 @@ class PerfettoFormat final : public Format {
       }
       ++rate.calls;
     }
+  }
+
+  std::string gpu(const GpuActivity& activity) override {
+    if (activity.runs_on_device() || activity.kind == GpuKind::Call) {
+      add_gpu_slice(activity);
+    } else if (activity.kind == GpuKind::Allocation || activity.kind == GpuKind::Release) {
+      TrackId& track = memories_[{activity.process->id, activity.device}];
+      if (track == 0) {
+        track = packets_.counter_track(process_track(*activity.process), fmt::format("GPU {} memory, bytes", activity.device));
+      }
+      packets_.counter(track, activity.start_ns, static_cast<double>(activity.memory_bytes));
+    }
+    return packets_.take();
   }
 
   std::string note(const Note& note) override {
@@ -167,13 +201,29 @@ class PerfettoFormat final : public Format {
                    arguments);
   }
 
-  void add_gap(Slice slice, const std::string& name, const Arguments& arguments) {
-    const std::size_t lane = gaps_.lanes.place(slice);
-    while (gaps_.tracks.size() <= lane) {
-      gaps_.tracks.push_back(packets_.track(
-          0, gaps_.tracks.empty() ? "gaps" : fmt::format("gaps, overlap {}", gaps_.tracks.size())));
+  // The track for `slice` among those of one name.
+  TrackId lane_track(Laned& laned, Slice slice, TrackId parent, const std::string& name) {
+    const std::size_t lane = laned.lanes.place(slice);
+    while (laned.tracks.size() <= lane) {
+      laned.tracks.push_back(packets_.track(parent, laned.tracks.empty() ? name : fmt::format("{}, overlap {}", name, laned.tracks.size())));
     }
-    packets_.slice(gaps_.tracks[lane], slice.start_ns, slice.end_ns, name, "gap", arguments);
+    return laned.tracks[lane];
+  }
+
+  void add_gap(Slice slice, const std::string& name, const Arguments& arguments) {
+    packets_.slice(lane_track(gaps_, slice, 0, "gaps"), slice.start_ns, slice.end_ns, name, "gap", arguments);
+  }
+
+  // CUDA calls are known only after the inference around them is written, so they have tracks of their own.
+  void add_gpu_slice(const GpuActivity& activity) {
+    const ProcessId process = activity.process->id;
+    const std::string name = activity.kind == GpuKind::Call ? fmt::format("CUDA calls of thread {}", activity.tid)
+                                                            : fmt::format("GPU {} stream {}", activity.device, activity.stream);
+    const TrackId track = lane_track(gpu_tracks_[{process, name}], {activity.start_ns, activity.end_ns()}, process_track(*activity.process), name);
+    const auto [number, is_new] = gpu_processes_.try_emplace(process, gpu_processes_.size() + 1);
+    const bool has_flow = activity.view == GpuView::Device && activity.owner != GpuOwner::NoLaunch;
+    packets_.slice(track, activity.start_ns, activity.end_ns(), title_of(activity), name_of(activity.kind), arguments_of(activity),
+                   has_flow ? (number->second << 32) + activity.correlation : 0);
   }
 
   // Shows the calls that had not ended when their run did.
@@ -188,6 +238,9 @@ class PerfettoFormat final : public Format {
   std::map<std::int32_t, TrackId> processes_;
   std::map<std::pair<std::int32_t, std::int32_t>, Laned> threads_;
   std::map<std::pair<ProcessId, const ModelDefined*>, Rate> rates_;
+  std::map<std::pair<ProcessId, std::string>, Laned> gpu_tracks_;
+  std::map<std::pair<ProcessId, std::int64_t>, TrackId> memories_;
+  std::map<ProcessId, std::uint64_t> gpu_processes_;  // numbered, to keep their flows apart
   Laned gaps_;
   TrackId lost_track_ = 0;
   std::uint64_t lost_ = 0;
