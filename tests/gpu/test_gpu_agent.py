@@ -79,10 +79,12 @@ def test_a_commands_children_get_the_agent(tmp_path, inference):
 
 
 def test_a_target_with_its_own_pids_and_clock(server, trace_gpu, inference):
-    driver = server("unshare", "--pid", "--fork", "--time", "--monotonic", "5000")
+    driver = server("unshare", "--pid", "--fork", "--mount-proc", "--time", "--monotonic", "5000")
     tracer = trace_gpu(driver)
     driver.ask(inference)
-    row = tracer.stop().model("net")
+    summary = tracer.stop()
+    assert summary["warnings"] == []
+    row = summary.model("net")
     assert (row["pid"], row["gpu"]["kernels"], row["gpu"]["early_returns"]) == (children_of(driver.pid)[0], 1, 0)
 
 

@@ -123,13 +123,12 @@ void Summarizer::checkpoint(const Checkpoint& checkpoint) {
 }
 
 void Summarizer::finish() {
-  Summary summary = current(options_.by);
-  summary.final = true;
-  reporter_.summary(summary);
+  is_finished_ = true;
+  reporter_.summary(current(options_.by));
 }
 
 Summary Summarizer::summarize(const Period& period, GroupBy by) const {
-  Summary summary{.start_ns = period.elapsed.start_ns(),
+  Summary summary{.final = is_finished_, .start_ns = period.elapsed.start_ns(),
                   .elapsed_ns = period.elapsed.length_ns(),
                   .observed_ns = period.observed.length_ns(),
                   .devices = period.table.devices(),

@@ -73,6 +73,7 @@ class Summarizer final : public CallSink {
   std::vector<Checkpoint> latest_;  // of each run
   std::uint64_t warmup_ = 0;
   std::uint64_t inferences_ = 0;
+  bool is_finished_ = false;
   WarningList warnings_;
   std::set<std::string> probed_;
   std::set<std::string> hosts_;
