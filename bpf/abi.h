@@ -28,6 +28,9 @@ enum {
 
 // ---- What user space tells the programs ----
 
+// Whether processes are found as they map a runtime, and not given. Probes on a whole file fire in any.
+enum it_discovery { IT_GIVEN, IT_IN_CGROUP, IT_EVERYWHERE };
+
 struct it_config {
   __s64 clock_offset_ns;  // of the tracer's time namespace
   __u32 pid_namespace;    // inode number of the tracer's, or 0 for the host's
@@ -35,6 +38,7 @@ struct it_config {
   __u8 hold;              // stop a process until its new code is probed
   __u8 stop_key_ignored;  // SIGTSTP was ignored already when the tracer started
   __u8 gpu;
+  __u64 discovery;
 };
 
 enum it_field {
@@ -100,6 +104,7 @@ enum it_action {
   IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
   IT_DETAIL = 1 << 15,       // serves the operators or the GPU. With IT_PYTHON: report submodules too
   IT_GPU_BATCH = 1 << 16,    // the CUPTI agent's marker
+  IT_SIGN = 1 << 17,         // a runtime is at work whose models are called from Python
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -167,6 +172,8 @@ enum it_verdict { IT_UNDECIDED, IT_NO_MODEL, IT_FIRST_RUNTIME };
 struct it_process {
   __u8 opted_out;
   __u8 hold_at_start;
+  __u16 awaits_sign;
+  __s32 python_calls_left;  // until user space is asked whether that probe is worth its cost; 0 for never
 };
 
 // The key of the map of holds. An entry lasts from just before the SIGSTOP until after the SIGCONT.
@@ -186,6 +193,13 @@ struct it_state {
   __u32 enabled;       // calls are reported only while user space keeps this set
 };
 
+// The file behind a mapping, which on an overlay file system is that of one of its layers.
+struct it_real_file {
+  __u64 identity;  // the same for as long as the file is open
+  __u64 inode;
+  __u64 device;
+};
+
 enum it_kind {
   IT_RECORD_ENTRY,
   IT_RECORD_MARK,
@@ -199,6 +213,11 @@ enum it_kind {
   IT_RECORD_EXEC,
   IT_RECORD_NEW_CODE,
   IT_RECORD_PROCESS_EXIT,
+  // `sp` and `link` hold its name, and `site` its parent if their cgroups are the same.
+  IT_RECORD_FOUND,
+  IT_RECORD_MOVED,  // `pid` has changed its cgroup
+  IT_RECORD_SIGN,
+  IT_RECORD_PYTHON_SPENT,
 };
 
 enum it_flag {
@@ -295,7 +314,7 @@ struct it_python_record {
 #define IT_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type)
 #endif
 
-IT_ASSERT_SIZE(it_config, 16);
+IT_ASSERT_SIZE(it_config, 24);
 IT_ASSERT_SIZE(it_read, 28);
 IT_ASSERT_SIZE(it_site, 40);
 IT_ASSERT_SIZE(it_state, 40);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.h"
+#include "discovery.h"
 #include "gpu.h"
 #include "holds.h"
 #include "open_calls.h"
@@ -14,6 +15,22 @@ struct {
   __type(key, __u32);
   __type(value, struct it_site);
 } sites SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} hits SEC(".maps");
+
+__noinline int count_hit(void) {
+  const __u32 kind = 0;
+  __u64* count = bpf_map_lookup_elem(&hits, &kind);
+  if (count) {
+    ++*count;
+  }
+  return 0;
+}
 
 // Returns whether a record was sent.
 static __always_inline bool output_entry(struct saved_registers* regs, const struct call_record* record,
@@ -126,6 +143,10 @@ static __always_inline int on_site(struct saved_registers* regs) {
   }
   const __u32 actions = site->actions;
   identify_current(&record.header);
+  count_hit();
+  if (config.discovery != IT_GIVEN && !admit(record.header.pid, actions)) {
+    return 0;
+  }
   record.header.sp = regs->sp + site->stack_correction;
   if (actions & IT_LOADER) {
     report_loader(regs, site, record.header.pid);

@@ -43,7 +43,8 @@ static __always_inline struct task_struct* current_task(void) {
 }
 
 static __always_inline struct upid* number_at(struct pid* pid, __u64 level) {
-  return (struct upid*)((__u64)pid + bpf_core_field_offset(pid->numbers) + (level * bpf_core_type_size(struct upid)));
+  return (struct upid*)((__u64)pid + bpf_core_field_offset(pid->numbers) +
+                        (level * bpf_core_type_size(struct upid)));
 }
 
 // A thread's id in the tracer's pid namespace, or 0 if it is outside. bpf_get_ns_current_pid_tgid() would

@@ -11,12 +11,13 @@ enum {
   IT_GPU_BATCH_BYTES = 16 << 10,
   IT_GPU_SMALL_BATCH_BYTES = 1 << 10,
   IT_GPU_MAX_NAME = 4096,
+  IT_GPU_TO_PAGEABLE = 1 << 8,
 };
 
 enum it_gpu_kind {
-  IT_GPU_NAME,    // defines `name`: `bytes` of text follow, padded to a multiple of 8
+  IT_GPU_NAME,  // defines `name`: `bytes` of text follow, padded to a multiple of 8
   IT_GPU_KERNEL,
-  IT_GPU_COPY,    // `detail` is a CUpti_ActivityMemcpyKind
+  IT_GPU_COPY,  // `detail` is a CUpti_ActivityMemcpyKind, plus IT_GPU_TO_PAGEABLE
   IT_GPU_MEMSET,
   IT_GPU_CALL,  // `detail` is 1 if it failed
   IT_GPU_WAIT,
@@ -41,8 +42,8 @@ enum it_gpu_state {
   IT_GPU_COLLECTING,
   IT_GPU_STOPPED,  // all that there was has been sent
   IT_GPU_NO_LIBRARY,
-  IT_GPU_UNSUPPORTED,  // `code` is CUPTI's version
-  IT_GPU_REFUSED,      // `code` is a CUptiResult, as it is for the next
+  IT_GPU_UNSUPPORTED,
+  IT_GPU_REFUSED,  // `code` is a CUptiResult, as it is for the next
   IT_GPU_FATAL,
   IT_GPU_BACKLOG,  // CUPTI kept too many buffers
 };
@@ -58,7 +59,7 @@ struct it_gpu_status {
   __u64 dropped;          // by CUPTI, since the last status
   __u32 from_the_start;   // collection began before the process could use a GPU
   char text[512];         // CUPTI's path, or why it could not be loaded
-  __u32 unused;
+  __u32 version;          // CUPTI's
 };
 
 // `bytes` follow: a status if `records` is IT_GPU_STATUS, and else items.

@@ -57,8 +57,13 @@ struct sighand_struct {
   struct k_sigaction action[64];
 };
 
+struct super_block {
+  unsigned int s_dev;
+};
+
 struct inode {
   unsigned long i_ino;
+  struct super_block* i_sb;
 };
 
 struct qstr {
@@ -76,6 +81,11 @@ struct path {
 
 struct file {
   struct path f_path;
+  struct inode* f_inode;
+};
+
+struct vm_area_struct {
+  struct file* vm_file;
 };
 
 struct fs_struct {
@@ -89,6 +99,7 @@ struct mm_struct {
 struct task_struct {
   int pid;
   int tgid;
+  char comm[16];
   struct mm_struct* mm;
   struct fs_struct* fs;
   struct task_struct* real_parent;
@@ -96,6 +107,7 @@ struct task_struct {
   struct pid* thread_pid;
   struct signal_struct* signal;
   struct sighand_struct* sighand;
+  struct css_set* cgroups;
 };
 
 #pragma clang attribute pop

@@ -72,6 +72,10 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
     const bool was_leader = (__u32)context->args[1] == (__u32)bpf_get_current_pid_tgid();
     process->opted_out = 0;  // the new environment decides
     report_new_code(process, IT_RECORD_EXEC, was_leader ? 0 : IT_NEW_LEADER);
+    if (config.discovery != IT_GIVEN) {
+      const __u32 pid = visible_pid(current_task());
+      bpf_map_delete_elem(&processes, &pid);  // the new program has to be found like any other
+    }
   }
   return 0;
 }

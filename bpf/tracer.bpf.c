@@ -1,4 +1,4 @@
-// The BPF object: one program for all uprobes, and four that follow processes.
+// The BPF object: one program for all uprobes, and those that find and follow processes.
 //
 // Linux 6.1 rounds each frame up to 32 bytes and allows 512 in all. The uprobe program's own takes 384, which
 // leaves room for four levels of calls; clang's -fstack-usage shows the sizes.

@@ -141,6 +141,7 @@ struct PythonInput {
 struct PythonRules {
   std::vector<PythonClass> classes;
   std::vector<PythonInput> inputs;
+  std::vector<std::string> signs;  // symbols
   std::vector<std::string> inside;
   std::vector<std::string> direct_callers;
   std::vector<std::string> not_within;

@@ -5,12 +5,11 @@ namespace {
 
 constexpr std::uint32_t kMaxSlots = 4096;
 
-const Choices<Role> kRoles = {{"inference", Role::Inference}, {"complete", Role::Complete},
-                              {"load", Role::Load},           {"link", Role::Link},
-                              {"part", Role::Part},           {"release", Role::Release},
-                              {"caller", Role::Caller},       {"operator", Role::Operator},
-                              {"label", Role::Label},         {"worker", Role::Worker},
-{"gpu_call", Role::GpuCall}, {"gpu_launch", Role::GpuLaunch}};
+const Choices<Role> kRoles = {
+    {"inference", Role::Inference}, {"complete", Role::Complete}, {"load", Role::Load},
+    {"link", Role::Link},           {"part", Role::Part},         {"release", Role::Release},
+    {"caller", Role::Caller},       {"operator", Role::Operator}, {"label", Role::Label},
+    {"worker", Role::Worker},       {"gpu_call", Role::GpuCall},  {"gpu_launch", Role::GpuLaunch}};
 const Choices<Stage> kStages = {{"first", Stage::First}, {"last", Stage::Last}};
 const Choices<Success> kSuccesses = {
     {"zero", Success::Zero}, {"nonzero", Success::Nonzero}, {"zero_or_one", Success::ZeroOrOne}};
@@ -44,8 +43,8 @@ const std::map<Role, RoleKeys> kRoleKeys = {
       {"result"}}},
     {Role::Label, {{"name_pattern"}, {"handle", "name"}, {}}},
     {Role::Worker, {{}, {"keep", "skip"}, {}}},
-{Role::GpuCall, {{"success"}, {"bytes"}, {"result"}}},
-{Role::GpuLaunch, {{"success"}, {}, {"result"}}}};
+    {Role::GpuCall, {{"success"}, {"bytes"}, {"result"}}},
+    {Role::GpuLaunch, {{"success"}, {}, {"result"}}}};
 
 Result<std::vector<Step>> parse_steps(const TomlReader& reader) {
   return reader.has("steps") ? reader.choice_list("steps", kSteps) : std::vector<Step>();

@@ -40,8 +40,8 @@ Result<PythonInput> parse_input(const toml::node& node) {
 }  // namespace
 
 Result<PythonRules> parse_python_rules(const toml::node& node) {
-  const auto reader = TRY(
-      TomlReader::open(node, {"class", "input", "inside", "direct_callers", "not_within", "named_within"}));
+  const auto reader = TRY(TomlReader::open(
+      node, {"class", "input", "signs", "inside", "direct_callers", "not_within", "named_within"}));
   PythonRules rules;
   for (const toml::node& each : *TRY(reader.list("class"))) {
     rules.classes.push_back(TRY(parse_class(each)));
@@ -51,6 +51,7 @@ Result<PythonRules> parse_python_rules(const toml::node& node) {
       rules.inputs.push_back(TRY(parse_input(each)));
     }
   }
+  rules.signs = TRY(reader.any_texts("signs"));
   rules.inside = TRY(reader.any_texts("inside"));
   for (const std::string& method : rules.inside) {
     TRY(check_length(reader, "inside", method));

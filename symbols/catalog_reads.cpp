@@ -6,12 +6,14 @@ namespace {
 const Choices<Arch> kArchs = {{"x86_64", Arch::X8664}, {"arm64", Arch::Arm64}};
 const Choices<Shape> kShapes = {
     {"array", Shape::Array}, {"tensor_shape", Shape::TensorShape}, {"tensor_impl", Shape::TensorImpl}};
-const Choices<Field> kFields = {
-    {"handle", Field::Handle}, {"owner", Field::Owner},         {"items", Field::Items},
-    {"path", Field::Path},     {"keep", Field::Keep},           {"skip", Field::Keep},
-    {"result", Field::Result}, {"name", Field::Name},           {"node", Field::Node},
-    {"token", Field::Token},   {"rank", Field::Rank},           {"dims", Field::Dims},
-    {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd}, {"bytes", Field::Token}};
+const Choices<Field> kFields = {{"handle", Field::Handle}, {"owner", Field::Owner},
+                                {"items", Field::Items},   {"path", Field::Path},
+                                {"keep", Field::Keep},     {"skip", Field::Keep},
+                                {"result", Field::Result}, {"name", Field::Name},
+                                {"node", Field::Node},     {"token", Field::Token},
+                                {"rank", Field::Rank},     {"dims", Field::Dims},
+                                {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd},
+                                {"bytes", Field::Token}};
 
 // One expression for both architectures, or a table with one for each.
 Result<Capture> parse_capture(const toml::node& node, bool at_exit) {

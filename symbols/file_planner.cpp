@@ -56,7 +56,19 @@ void FilePlanner::add_runtime(const Runtime& runtime) {
   if (makes_inferences) {
     plan_.runtimes.push_back(&runtime);
   }
+  if (options_.signs) {
+    add_signs(runtime);
+  }
   note_completions(runtime);
+}
+
+void FilePlanner::add_signs(const Runtime& runtime) {
+  for (const std::string& name : runtime.python.signs) {
+    const Symbol* symbol = binary_.elf().find_symbol(name);
+    if (const auto added = symbol != nullptr ? add_helper(*symbol, Helper::Sign) : Result<>(); !added) {
+      plan_.skipped.push_back({name, added.error().message, true});
+    }
+  }
 }
 
 bool FilePlanner::is_wanted(const Probe& probe) const {
@@ -169,9 +181,10 @@ void FilePlanner::add_gpu_agent() {
   if (options_.gpu == GpuDetail::Off || elf.find_symbol("infertrace_cupti_marker") == nullptr) {
     return;
   }
-  const bool is_usable = elf.find_symbol(fmt::format("infertrace_cupti_version_{}", IT_GPU_VERSION)) != nullptr &&
-                         add_marker("infertrace_cupti_marker", Helper::GpuMarker, "") &&
-                         add_marker("infertrace_cupti_switch", Helper::GpuSwitch, "infertrace_cupti_semaphore");
+  const bool is_usable =
+      elf.find_symbol(fmt::format("infertrace_cupti_version_{}", IT_GPU_VERSION)) != nullptr &&
+      add_marker("infertrace_cupti_marker", Helper::GpuMarker, "") &&
+      add_marker("infertrace_cupti_switch", Helper::GpuSwitch, "infertrace_cupti_semaphore");
   plan_.gpu_agent = is_usable ? GpuAgentCopy::Usable : GpuAgentCopy::OtherVersion;
 }
 

@@ -25,6 +25,7 @@ class FilePlanner {
  private:
   enum class Needs : std::uint8_t { EntryOnly, Exits };
 
+  void add_signs(const Runtime& runtime);
   bool is_wanted(const Probe& probe) const;
   void add_probe(const Runtime& runtime, const Probe& probe, const Locations& locations);
   Result<> add_located(const Runtime& runtime, const Probe& probe, const Located& located);

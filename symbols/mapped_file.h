@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -31,6 +32,12 @@ struct MappedFile {
 
 // Empty unless `path` leads to a regular file.
 std::optional<FileId> identify_file(const std::string& path);
+
+// Each mount of an overlay file system has device numbers of its own, so one library has as many identities
+// as there are containers. From now on `resolve`, unless it is empty, gives such files the identity of their
+// layer.
+using LayerResolver = std::function<FileId(const std::string& path, const FileId& seen)>;
+void resolve_layers_with(LayerResolver resolve);
 
 // Fails if `open_path` has come to name another file.
 Result<Fd> open_mapped_file(const MappedFile& file);

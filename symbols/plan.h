@@ -45,7 +45,18 @@ struct Exits {
 };
 
 // Functions that are probed for the tracer's own sake.
-enum class Helper : std::uint8_t { None, Throw, Catch, Loader, JavaMarker, PythonCall, PythonMethod, GpuMarker, GpuSwitch };
+enum class Helper : std::uint8_t {
+  None,
+  Throw,
+  Catch,
+  Loader,
+  JavaMarker,
+  PythonCall,
+  PythonMethod,
+  GpuMarker,
+  GpuSwitch,
+  Sign
+};
 
 // One function, however many names and uses it has.
 struct FunctionPlan {
@@ -94,6 +105,7 @@ struct FilePlan {
   std::vector<SkippedFunction> skipped;
 
   bool is_gpu_driver() const { return std::ranges::any_of(functions, &FunctionPlan::serves_gpu); }
+  bool has_sign() const { return std::ranges::count(functions, Helper::Sign, &FunctionPlan::helper) > 0; }
   bool needs_python() const {
     return std::ranges::any_of(runtimes, [](const Runtime* each) { return !each->python.classes.empty(); });
   }

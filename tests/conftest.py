@@ -1,13 +1,16 @@
+import contextlib
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from frameworks import PYTHONS, WHISPER, python_driver
-from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, Child, Tracer
+from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, TARGETS, Child, Tracer, ort_library, wait_until
 from jvm import JARS, JDK_17, JDK_25, java_command
 from models import write_decoder, write_encoder, write_whisper
+from sandbox import Sandbox
 from scripts import LIBCUDA
 from tiny_models import write_mlp
 
@@ -155,3 +158,56 @@ def start_jvm(start, jdk, java_classes, tmp_path):
     for driver in started:
         for name in (f".java_pid{driver.pid}", f"perf-{driver.pid}.map"):
             Path("/tmp", name).unlink(missing_ok=True)
+
+
+@pytest.fixture
+def sandbox(own, tmp_path):
+    return Sandbox(own, tmp_path / "lock")
+
+
+@pytest.fixture
+def private_ort(tmp_path):
+    """A probe on a whole file traps every process that maps it, so tests of -a have a copy of their own."""
+    return Path(shutil.copy(ort_library("c-1.20.1"), tmp_path / "libonnxruntime.so"))
+
+
+@pytest.fixture
+def start_ort(sandbox, private_ort, onnx_models):
+    """Starts a driver that has loaded small.onnx as `m`."""
+
+    def start_with(*prefix, library=private_ort, place=sandbox):
+        driver = place.start(*prefix, TARGETS / "ort_driver", library)
+        assert driver.ask("load m file", onnx_models / "small.onnx")["errors"] == 0
+        return driver
+
+    return start_with
+
+
+@pytest.fixture
+def cgroup():
+    """Makes a cgroup under one of the test's own, in the version 2 hierarchy or that of a controller."""
+    tops = []
+
+    def make(path, controller=None):
+        mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+        first = [each[1] for each in mounts if each[2] == "cgroup" and controller in each[3].split(",")]
+        tops.append(
+            Path(
+                (first or [each[1] for each in mounts if each[2] == "cgroup2"])[0],
+                f"infertrace-test-{os.getpid()}",
+            )
+        )
+        (tops[-1] / path).mkdir(parents=True, exist_ok=True)
+        return tops[-1] / path
+
+    yield make
+    for top in set(tops):
+        for folder, _, _ in os.walk(top, topdown=False):
+            for pid in Path(folder, "cgroup.procs").read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    Path(top.parent, "cgroup.procs").write_text(pid)
+            wait_until(
+                lambda folder=folder: (
+                    subprocess.run(["rmdir", folder], check=False, capture_output=True).returncode == 0
+                )
+            )

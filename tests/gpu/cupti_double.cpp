@@ -1,5 +1,5 @@
-// The calls of CUPTI that need a GPU. It aborts on any breach of their contracts, and passes the others to the
-// real library that REAL_CUPTI names. CUPTI_FAULT is `busy`, `reorder` or `hang`.
+// The calls of CUPTI that need a GPU. It aborts on any breach of their contracts, and passes the others to
+// the real library that REAL_CUPTI names. CUPTI_FAULT is `busy`, `reorder` or `hang`.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -37,7 +37,11 @@ void* real_symbol(const char* name) {
   static void* const library = dlopen(std::getenv("REAL_CUPTI"), RTLD_NOW);
   return dlsym(library, name);
 }
-#define REAL(name) [] { static auto* const kFunction = reinterpret_cast<decltype(&(name))>(real_symbol(#name)); return kFunction; }()
+#define REAL(name)                                                                          \
+  [] {                                                                                      \
+    static auto* const kFunction = reinterpret_cast<decltype(&(name))>(real_symbol(#name)); \
+    return kFunction;                                                                       \
+  }()
 
 struct Buffer {
   std::uint8_t* bytes = nullptr;
@@ -134,7 +138,9 @@ void request_buffer() {
   std::size_t most_records = 1;
   state.request(&buffer.bytes, &buffer.size, &most_records);
   demand(buffer.bytes != nullptr && buffer.size >= 4096, "a request is never declined");
-  demand(reinterpret_cast<std::uintptr_t>(buffer.bytes) % 8 == 0 && most_records == 0, "buffers are aligned and unlimited");
+  demand(reinterpret_cast<std::uintptr_t>(buffer.bytes) % 8 == 0 && most_records == 0,
+         "buffers are aligned and unlimited");
+  std::memset(buffer.bytes, 0, buffer.size);
 }
 
 template <typename Record>
@@ -192,7 +198,8 @@ void write_call(const DeviceEvent& event) {
   auto call = timed<CUpti_ActivityAPI>(event);
   call.cbid = event.detail;
   call.threadId = gettid();
-  write(event.what == Happening::Driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME, call, event.correlation, call.cbid);
+  write(event.what == Happening::Driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME, call,
+        event.correlation, call.cbid);
 }
 
 void write_copy(const DeviceEvent& event) {
@@ -202,12 +209,16 @@ void write_copy(const DeviceEvent& event) {
   }
   auto copy = timed<CUpti_ActivityMemcpy7>(event);
   copy.copyKind = event.detail;
+  const bool to_pageable = event.name != nullptr && std::strstr(event.name, "-> Pageable") != nullptr;
+  copy.dstKind = to_pageable ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE : CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
   write(CUPTI_ACTIVITY_KIND_MEMCPY, copy, event.correlation);
 }
 
 void write_memory(const DeviceEvent& event) {
   CUpti_ActivityMemory4 memory{};
-  memory.memoryOperationType = event.what == Happening::Free ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
+  memory.memoryOperationType = event.what == Happening::Free
+                                   ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE
+                                   : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
   memory.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
   memory.address = event.detail;
   memory.bytes = event.bytes;
@@ -229,7 +240,8 @@ void misbehave(const DeviceEvent& event) {
     usleep(100'000);  // for a call that was on its way
     silence = "no call after a fatal error";
   } else {
-    state.holds = event.detail != 0;
+    // With Spread they are those of many threads, and come back at the next flush.
+    state.holds = event.what == Happening::Hold && event.detail != 0;
     for (std::uint64_t count = 0; count < event.detail && !state.kinds.empty(); ++count) {
       request_buffer();
     }
@@ -291,13 +303,15 @@ CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t size, C
   return REAL(cuptiActivityGetNextRecord)(buffer, size, record);
 }
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, std::uint32_t /*stream*/, std::size_t* dropped) {
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, std::uint32_t /*stream*/,
+                                              std::size_t* dropped) {
   enter();
   *dropped = state.dropped.exchange(0);
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback, void* /*data*/) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback,
+                           void* /*data*/) {
   enter();
   if (has_fault("busy")) {
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -313,7 +327,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(std::uint32_t enable, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(std::uint32_t enable, CUpti_SubscriberHandle /*subscriber*/,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   const auto lock = enter_subscribed();
   state.reports_fatal |= enable != 0 && domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR;
   return CUPTI_SUCCESS;
@@ -326,7 +341,8 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
   const auto lock = enter_subscribed();
   state.request = request;
   state.complete = complete;

@@ -3,7 +3,20 @@
 
 #include <cstdint>
 
-enum class Happening : std::uint8_t { Runtime, Driver, Kernel, Copy, Memset, Wait, Allocate, Free, Hold, Drop, Fatal };
+enum class Happening : std::uint8_t {
+  Runtime,
+  Driver,
+  Kernel,
+  Copy,
+  Memset,
+  Wait,
+  Allocate,
+  Free,
+  Hold,
+  Drop,
+  Fatal,
+  Spread
+};
 
 struct DeviceEvent {
   Happening what = Happening::Kernel;
@@ -11,8 +24,9 @@ struct DeviceEvent {
   std::int64_t start_ns = 0;  // CLOCK_MONOTONIC; 0 gives a record without times
   std::int64_t duration_ns = 0;
   std::uint32_t device = 0;
-  std::uint32_t stream = 0;   // for memory, the context
-  std::uint64_t detail = 0;   // a call's id, a copy's or a wait's kind, an address, or a count of records or buffers
+  std::uint32_t stream = 0;  // for memory, the context
+  std::uint64_t detail =
+      0;  // a call's id, a copy's or a wait's kind, an address, or a count of records or buffers
   std::uint64_t bytes = 0;
   const char* name = nullptr;
 };

@@ -1,5 +1,5 @@
-// Loads the CUDA driver that its argument names, and plays scripts of inferences and GPU work against the CUPTI
-// double. scripts.py describes them.
+// Loads the CUDA driver that its argument names, and plays scripts of inferences and GPU work against the
+// CUPTI double. scripts.py describes them.
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +14,8 @@
 #include "device.h"
 #include "driver.h"
 
-extern "C" [[gnu::noipa]] int player_infer(const char* /*model*/, long /*items*/, const std::function<void()>& body) {
+extern "C" [[gnu::noipa]] int player_infer(const char* /*model*/, long /*items*/,
+                                           const std::function<void()>& body) {
   body();
   return 0;
 }
@@ -59,7 +60,10 @@ class Player {
     std::ifstream file(path);
     Step step;
     DeviceEvent& event = step.event;
-    for (std::string name; file >> step.thread >> step.at_ns >> step.verb >> event.correlation >> event.start_ns >> event.duration_ns >> event.device >> event.stream >> event.detail >> event.bytes && std::getline(file >> std::ws, name);) {
+    for (std::string name; file >> step.thread >> step.at_ns >> step.verb >> event.correlation >>
+                               event.start_ns >> event.duration_ns >> event.device >> event.stream >>
+                               event.detail >> event.bytes &&
+                           std::getline(file >> std::ws, name);) {
       event.name = names.insert(name).first->c_str();
       own_steps_[step.thread].push_back(steps_.size());
       steps_.push_back(step);
@@ -127,9 +131,10 @@ class Player {
 
   void perform(const Step& step) {
     static const std::map<std::string, Happening> kVerbs = {
-        {"runtime", Happening::Runtime}, {"driver", Happening::Driver}, {"kernel", Happening::Kernel}, {"copy", Happening::Copy},
-        {"memset", Happening::Memset}, {"wait", Happening::Wait}, {"allocate", Happening::Allocate}, {"free", Happening::Free},
-        {"hold", Happening::Hold}, {"drop", Happening::Drop}, {"fatal", Happening::Fatal}};
+        {"runtime", Happening::Runtime},   {"driver", Happening::Driver}, {"kernel", Happening::Kernel},
+        {"copy", Happening::Copy},         {"memset", Happening::Memset}, {"wait", Happening::Wait},
+        {"allocate", Happening::Allocate}, {"free", Happening::Free},     {"hold", Happening::Hold},
+        {"drop", Happening::Drop},         {"fatal", Happening::Fatal},   {"spread", Happening::Spread}};
     if (step.verb == "send") {
       send_work();
       return;
@@ -179,19 +184,28 @@ void flood(Words& words, Tally& tally) {
     wait_until(start_ns + (index * period_ns));
     tally.measure(500, [&] {
       return player_infer("flood", 1, [&] {
-        for (int launch = 0; launch < 500; ++launch) {
-          const std::int64_t time_ns = now_ns();
-          happen({.what = Happening::Runtime, .correlation = ++correlation, .start_ns = time_ns, .duration_ns = 20, .detail = kLaunchKernel});
-          happen({.what = Happening::Kernel, .correlation = correlation, .start_ns = time_ns + 5000, .duration_ns = 20, .name = "_Z4gemmPfi"});
-        }
-      }) == 0;
+               for (int launch = 0; launch < 500; ++launch) {
+                 const std::int64_t time_ns = now_ns();
+                 happen({.what = Happening::Runtime,
+                         .correlation = ++correlation,
+                         .start_ns = time_ns,
+                         .duration_ns = 20,
+                         .detail = kLaunchKernel});
+                 happen({.what = Happening::Kernel,
+                         .correlation = correlation,
+                         .start_ns = time_ns + 5000,
+                         .duration_ns = 20,
+                         .name = "_Z4gemmPfi"});
+               }
+             }) == 0;
     });
   }
   tally.sum_ns = now_ns() - start_ns;
 }
 
 int call_cuda(void* driver, const char* name, long second = 0, long third = 0) {
-  return reinterpret_cast<int (*)(long, long, long, long, long, long)>(dlsym(driver, name))(0, second, third, 0, 0, 0);
+  return reinterpret_cast<int (*)(long, long, long, long, long, long)>(dlsym(driver, name))(0, second, third,
+                                                                                            0, 0, 0);
 }
 
 void call_driver(void* driver, int inferences) {
@@ -224,14 +238,23 @@ int main(int count, char** arguments) {
   void* driver = count > 1 ? dlopen(arguments[1], RTLD_NOW) : nullptr;
   return serve({
       {"init", [&](Words&, Tally& tally) { tally.checksum = call_cuda(driver, "cuInit"); }},
-      {"open", [](Words& words, Tally& tally) { tally.errors = dlopen(words.word().c_str(), RTLD_NOW) != nullptr ? 0 : 1; }},
-      {"setenv", [](Words& words, Tally&) { const std::string name = words.word(); setenv(name.c_str(), words.word().c_str(), 1); }},
+      {"open",
+       [](Words& words, Tally& tally) {
+         tally.errors = dlopen(words.word().c_str(), RTLD_NOW) != nullptr ? 0 : 1;
+       }},
+      {"setenv",
+       [](Words& words, Tally&) {
+         const std::string name = words.word();
+         setenv(name.c_str(), words.word().c_str(), 1);
+       }},
       {"play", [](Words& words, Tally&) { Player(words.word()).play(); }},
       {"flood", flood},
       {"call", [&](Words& words, Tally&) { call_driver(driver, words.number()); }},
       {"forge", [](Words& words, Tally&) { forge(words.word()); }},
-      {"subscribed", [](Words&, Tally& tally) { tally.checksum = find_in_double<int()>("double_is_subscribed")(); }},
-      {"fork", [](Words&, Tally& tally) {
+      {"subscribed",
+       [](Words&, Tally& tally) { tally.checksum = find_in_double<int()>("double_is_subscribed")(); }},
+      {"fork",
+       [](Words&, Tally& tally) {
          if (fork() == 0) {
            std::exit(0);
          }

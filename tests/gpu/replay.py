@@ -1,4 +1,4 @@
-"""Replays a Kineto recording through the CUPTI double, the agent, BPF and the analysis, and prints the summary.
+"""Replays a Kineto recording through the CUPTI double, the agent, BPF and the analysis.
 
 Each innermost annotation that matches the glob is an inference of a model of its name. A pause of over a
 second in which the GPU does nothing and no call begins or ends is cut to a second.
@@ -25,7 +25,9 @@ LONGEST_PAUSE_NS = 10**9
 
 def read_events(path):
     data = path.read_bytes()
-    document = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, parse_float=Decimal)
+    document = json.loads(
+        gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, parse_float=Decimal
+    )
     events = [each for each in document["traceEvents"] if each.get("ph") == "X"]
     for event in events:
         event["cat"] = event.get("cat", "").lower()
@@ -39,7 +41,11 @@ def innermost(annotations):
         return outer["tid"] == inner["tid"] and outer["start"] <= inner["start"] < outer["end"]
 
     ordered = sorted(annotations, key=lambda each: (str(each["tid"]), each["start"], -each["end"]))
-    return [each for each, after in itertools.zip_longest(ordered, ordered[1:]) if not (after and holds(each, after))]
+    return [
+        each
+        for each, after in itertools.zip_longest(ordered, ordered[1:])
+        if not (after and holds(each, after))
+    ]
 
 
 def cut_pauses(events):
@@ -64,10 +70,20 @@ def steps_of(event, threads):
     if event["cat"] in WORK:
         kind = next((number for word, number in COPY_KINDS.items() if word in event["name"]), 0)
         place = {"device": arguments.get("device", 0), "stream": arguments.get("stream", 0) % 2**32}
-        more = {"start": event["start"], "name": event["name"], "detail": kind, "size": arguments.get("bytes", 0)}
+        more = {
+            "start": event["start"],
+            "name": event["name"],
+            "detail": kind,
+            "size": arguments.get("bytes", 0),
+        }
         yield 0, 0, WORK[event["cat"]], timed | place | more
     elif event["cat"] in CALLS:
-        yield event["start"], 2, CALLS[event["cat"]], timed | {"thread": event["tid"], "detail": arguments.get("cbid", 0)}
+        yield (
+            event["start"],
+            2,
+            CALLS[event["cat"]],
+            timed | {"thread": event["tid"], "detail": arguments.get("cbid", 0)},
+        )
     elif event["cat"] == "cuda_sync":
         kind = WAIT_KINDS.get(arguments.get("cuda_sync_kind"), 0)
         yield event["start"], 3, "wait", timed | {"thread": threads.get(correlation, 1), "detail": kind}
@@ -81,7 +97,11 @@ def make_script(path, glob):
     events = [each for each in everything if each["cat"] in {*WORK, *CALLS, "cuda_sync"}]
     if not events:
         raise ValueError("it holds no CUDA activity")
-    events += innermost(each for each in everything if each["cat"] == "user_annotation" and fnmatch.fnmatchcase(each["name"], glob))
+    events += innermost(
+        each
+        for each in everything
+        if each["cat"] == "user_annotation" and fnmatch.fnmatchcase(each["name"], glob)
+    )
     cut_pauses(events)
     threads = {each["args"]["correlation"]: each["tid"] for each in events if each["cat"] in CALLS}
     script = Script()
@@ -95,20 +115,39 @@ def main():
     parser = argparse.ArgumentParser(prog="tools/dev replay-gpu", description=__doc__)
     parser.add_argument("file", type=Path, help="a trace from torch.profiler, as JSON or gzipped JSON")
     parser.add_argument("--inference", default="*forward*", metavar="GLOB", help="default: %(default)s")
-    parser.add_argument("--cupti", type=int, choices=[12, 13], default=13, help="the real library that parses")
+    parser.add_argument(
+        "--cupti", type=int, choices=[12, 13], default=13, help="the real library that parses"
+    )
     parser.add_argument("-w", "--write", type=Path, metavar="FILE", help="also save a recording")
     options = parser.parse_args()
     try:
         script = make_script(options.file, options.inference)
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
-        sys.exit(f"cannot replay {options.file}: {error}\n  fix: give a trace that torch.profiler exported with CUDA activity")
+        sys.exit(
+            f"cannot replay {options.file}: {error}\n  fix: give a trace that torch.profiler "
+            "exported with CUDA activity"
+        )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)  # COMMAND runs as the user who called sudo
-        command = [INFERTRACE, "--gpu", *PLAYER, "-f", "json", "-i", "0", "-o", folder / "out", "--lock-file", folder / "lock"]
+        command = [
+            INFERTRACE,
+            "--gpu",
+            *PLAYER,
+            "-f",
+            "json",
+            "-i",
+            "0",
+            "-o",
+            folder / "out",
+            "--lock-file",
+            folder / "lock",
+        ]
         command += ["-w", options.write] if options.write else []
         command += ["--", *gpu_command(cupti=options.cupti, fault="reorder")]
-        status = subprocess.run(command, input=f"init\n{script.save(folder)}\n", text=True, stdout=subprocess.DEVNULL, check=False).returncode
+        status = subprocess.run(
+            command, input=f"init\n{script.save(folder)}\n", text=True, stdout=subprocess.DEVNULL, check=False
+        ).returncode
         if status != 0:
             sys.exit(status)
         print((folder / "out").read_text().splitlines()[-1])

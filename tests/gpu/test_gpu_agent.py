@@ -56,7 +56,12 @@ def test_the_agent_sleeps_until_a_gpu_trace_and_after_each(server, trace_gpu, in
         tracer = trace_gpu(driver, prefix=["env", f"INFERTRACE_ATTACH={attach}"])
         driver.ask(inference)
         summary = tracer.stop()
-        assert summary.model("net")["gpu"]["top_kernels"][0] == {"name": "gemm", "calls": 1, "total_ns": MS, "mean_ns": MS}
+        assert summary.model("net")["gpu"]["top_kernels"][0] == {
+            "name": "gemm",
+            "calls": 1,
+            "total_ns": MS,
+            "mean_ns": MS,
+        }
         assert (summary.warning_codes, driver.ask("subscribed")["checksum"]) == (set(), 0)
         assert "until it restarts" in tracer.stderr
     assert driver.end() == 0
@@ -73,7 +78,9 @@ def test_a_killed_tracer_leaves_the_agent_asleep(server, trace_gpu):
 
 def test_a_commands_children_get_the_agent(tmp_path, inference):
     command = ["sh", "-c", '"$@"; true', "sh", *gpu_command()]
-    summary, replies = trace_command(command, ["init", inference, "fork", inference], "--gpu", *PLAYER, folder=tmp_path)
+    summary, replies = trace_command(
+        command, ["init", inference, "fork", inference], "--gpu", *PLAYER, folder=tmp_path
+    )
     assert replies[2]["errors"] == 0
     assert (summary.model("net")["gpu"]["kernels"], summary.warning_codes) == (2, set())
 
@@ -85,7 +92,11 @@ def test_a_target_with_its_own_pids_and_clock(server, trace_gpu, inference):
     summary = tracer.stop()
     assert summary["warnings"] == []
     row = summary.model("net")
-    assert (row["pid"], row["gpu"]["kernels"], row["gpu"]["early_returns"]) == (children_of(driver.pid)[0], 1, 0)
+    assert (row["pid"], row["gpu"]["kernels"], row["gpu"]["early_returns"]) == (
+        children_of(driver.pid)[0],
+        1,
+        0,
+    )
 
 
 @pytest.mark.parametrize("ending", ["exit", "vanish", "stop"])
@@ -135,8 +146,12 @@ def test_an_agent_that_cannot_collect_says_why_and_the_driver_is_probed(start, t
     assert driver.end() == 0
 
 
-@pytest.mark.parametrize(("verb", "detail", "message"), [("fatal", 0, "shut down with error 8"), ("hold", 300, "kept its buffers")])
-def test_cupti_going_wrong_ends_only_the_collection(server, trace_gpu, inference, tmp_path, verb, detail, message):
+@pytest.mark.parametrize(
+    ("verb", "detail", "message"), [("fatal", 0, "shut down with error 8"), ("hold", 300, "kept its buffers")]
+)
+def test_cupti_going_wrong_ends_only_the_collection(
+    server, trace_gpu, inference, tmp_path, verb, detail, message
+):
     driver = server()
     tracer = trace_gpu(driver)
     script = Script()
@@ -151,7 +166,9 @@ def test_cupti_going_wrong_ends_only_the_collection(server, trace_gpu, inference
 @pytest.mark.parametrize("way", ["mapped", "beside the runtime"])
 def test_the_targets_own_cupti_is_chosen(start, trace_gpu, way):
     """The real one cannot start without a GPU, and the message names it."""
-    library, expected = (CUPTI[12], CUPTI[12]) if way == "mapped" else (CUPTI[13].with_name("libcudart.so.13"), CUPTI[13])
+    library, expected = (
+        (CUPTI[12], CUPTI[12]) if way == "mapped" else (CUPTI[13].with_name("libcudart.so.13"), CUPTI[13])
+    )
     driver = start("env", f"CUDA_INJECTION64_PATH={AGENT}", TARGETS / "gpu_driver", LIBCUDA)
     assert driver.ask("open", library)["errors"] == 0
     if driver.ask("init")["checksum"] != NO_DEVICE:
@@ -164,7 +181,13 @@ def test_malformed_batches_are_counted_and_skipped(server, trace_gpu, inference,
     def item(kind, size=0, place=0):
         return struct.pack("HHIQQQQII", kind, 0, 1, 1, 2, 0, size, place, 0)
 
-    batches = [(2**31, 1, b""), (47, 1, b""), (48, 1, item(99)), (48, 0, item(0, size=4000)), (48, 1, item(1, place=2**31))]
+    batches = [
+        (2**31, 1, b""),
+        (47, 1, b""),
+        (48, 1, item(99)),
+        (48, 0, item(0, size=4000)),
+        (48, 1, item(1, place=2**31)),
+    ]
     batches += [(568, 0x7FFFFFFF, b"\xff" * 568)]
     driver = server()
     tracer = trace_gpu(driver)
@@ -195,7 +218,17 @@ def test_without_the_agent_the_real_drivers_calls_are_counted(server, trace_gpu,
     driver.ask("call 5")
     summary = tracer.stop()
     gpu = summary.model("net")["gpu"]
-    keys = ["launches", "graph_launches", "copies", "waits", "allocations", "frees", "kernels", "busy_ns", "end_to_end_ns"]
+    keys = [
+        "launches",
+        "graph_launches",
+        "copies",
+        "waits",
+        "allocations",
+        "frees",
+        "kernels",
+        "busy_ns",
+        "end_to_end_ns",
+    ]
     assert [gpu[key] for key in keys] == [launches, 5, 10, 10, 5, 5, None, None, None]
     assert summary["devices"][0]["unattributed"]["allocations"] == 1
     assert f"CUDA_INJECTION64_PATH={AGENT}" in summary.warning("gpu_no_agent")
@@ -207,7 +240,9 @@ def test_without_the_agent_bytes_and_waits_are_known(start, trace_gpu):
     tracer = trace_gpu(driver)
     driver.ask("call 5")
     row = tracer.stop().model("net")
-    directions = {name: (each["bytes"], each["total_ns"]) for name, each in row["gpu"]["copies_by_direction"].items()}
+    directions = {
+        name: (each["bytes"], each["total_ns"]) for name, each in row["gpu"]["copies_by_direction"].items()
+    }
     assert directions == {"host_to_device": (5000, None), "device_to_host": (200, None)}
     assert row["gpu"]["allocated_bytes"] == 5 * 512
     assert 5 * 2 * MS < row["gpu"]["wait_ns"] < row["latency_ns"]["sum"]
@@ -251,3 +286,24 @@ def test_the_agent_needs_only_an_old_c_library():
     text = subprocess.run(["objdump", "-p", AGENT], capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r"NEEDED\s+(\S+)", text)) <= {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", text)) <= 28
+
+
+def test_a_file_that_is_no_agent_is_named_and_the_driver_is_probed(server, trace_gpu, tmp_path):
+    junk = tmp_path / "libinfertrace-cupti.so"
+    junk.write_text("<html>not found</html>" * 10)
+    driver = server(agent=junk)
+    assert "is no library for this machine" in run("doctor", "-p", driver.pid).stdout
+    tracer = trace_gpu(driver)
+    driver.ask("call 3")
+    assert tracer.stop().model("net")["gpu"]["graph_launches"] == 3
+
+
+def test_many_buffers_that_all_come_back_do_not_end_the_collection(server, trace_gpu, inference, tmp_path):
+    driver = server()
+    tracer = trace_gpu(driver)
+    script = Script()
+    script.add(0, "spread", detail=300)
+    driver.ask(script.save(tmp_path))
+    driver.ask(inference)
+    wait_until(lambda: (tracer.summary().model("net")["gpu"] or {}).get("kernels"))
+    assert tracer.stop().warning_codes == set()

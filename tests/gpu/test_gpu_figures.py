@@ -12,7 +12,23 @@ import pytest
 
 from harness import PATIENCE_S, ROOT, Summary, json_lines, run, trace_command, wait_until
 from recordings import read_frames, report
-from scripts import AGENT, COPY_KINDS, FREE, GRAPH_LAUNCH, MALLOC, MEMCPY_ASYNC, MEMSET_ASYNC, MS, NO_TIME, PLAYER, STREAM_SYNC, WAIT_KINDS, Script, gpu_command
+from scripts import (
+    AGENT,
+    COPY_KINDS,
+    FREE,
+    GRAPH_LAUNCH,
+    LAUNCH,
+    MALLOC,
+    MEMCPY_ASYNC,
+    MEMSET_ASYNC,
+    MS,
+    NO_TIME,
+    PLAYER,
+    STREAM_SYNC,
+    WAIT_KINDS,
+    Script,
+    gpu_command,
+)
 from viewers import Page, query_perfetto
 
 pytestmark = pytest.mark.usefixtures("libcuda")
@@ -20,11 +36,57 @@ TRACES = ROOT.parent / "shared" / "data" / "gpu-traces"
 
 
 def play(script, folder, *options, **driver):
-    return trace_command(gpu_command(**driver), ["init", script.save(folder)], "--gpu", *PLAYER, *options, folder=folder)[0]
+    return trace_command(
+        gpu_command(**driver), ["init", script.save(folder)], "--gpu", *PLAYER, *options, folder=folder
+    )[0]
 
 
 def pick(row, keys):
     return [row[key] for key in keys.split()]
+
+
+def test_an_asynchronous_copy_into_pageable_memory_is_a_wait(tmp_path):
+    script = Script()
+    for at, (model, memory) in enumerate([("pageable", "Pageable"), ("pinned", "Pinned")]):
+        script.add(at * 100 * MS, "begin", name=model)
+        copy = script.call((at * 100 + 1) * MS, MEMCPY_ASYNC, duration=20 * MS)
+        script.add(
+            (at * 100 + 1) * MS,
+            "copy",
+            correlation=copy,
+            start=(at * 100 + 19) * MS,
+            duration=MS,
+            detail=COPY_KINDS["DtoH"],
+            name=f"Memcpy DtoH (Device -> {memory})",
+        )
+        script.add((at * 100 + 50) * MS, "end")
+    summary = play(script, tmp_path)
+    assert [pick(summary.model(name)["gpu"], "waits wait_ns") for name in ("pageable", "pinned")] == [
+        [1, 20 * MS],
+        [0, 0],
+    ]
+
+
+def test_inferences_whose_records_stop_coming_are_reported(tmp_path):
+    script = Script()
+    for at in range(0, 40 * MS, 10 * MS):
+        script.add(at, "begin", name="net")
+        if at == 0:
+            script.kernel(at, at + MS, MS)
+        script.add(at + 5 * MS, "end")
+    assert play(script, tmp_path).warning_codes == {"gpu_silent"}
+
+
+def test_a_runtime_call_and_the_driver_call_inside_it_are_one_launch(tmp_path):
+    driver_launch = 307
+    script = Script()
+    script.add(0, "begin", name="net")
+    launch = script.call(0, LAUNCH, duration=50 * MS)
+    script.add(0, "driver", correlation=launch, detail=driver_launch, duration=500)
+    script.add(0, "kernel", correlation=launch, start=MS, duration=MS, name="gemm")
+    script.add(60 * MS, "end")
+    gpu = play(script, tmp_path).model("net")["gpu"]
+    assert (gpu["launches"], len(gpu["calls"])) == (1, 2)
 
 
 def mixed_script():
@@ -33,22 +95,30 @@ def mixed_script():
     script.add(0, "allocate", correlation=script.call(0, MALLOC), detail=0x1000, size=4096)
     script.add(1 * MS, "begin", name="early")
     copy = script.call(1 * MS, MEMCPY_ASYNC)
-    script.add(1 * MS, "copy", correlation=copy, start=2 * MS, duration=MS, detail=COPY_KINDS["HtoD"], size=1000)
+    script.add(
+        1 * MS, "copy", correlation=copy, start=2 * MS, duration=MS, detail=COPY_KINDS["HtoD"], size=1000
+    )
     script.kernel(2 * MS, 100 * MS, 40 * MS, "_Z4gemmPfi")
     script.kernel(2 * MS, 120 * MS, 40 * MS, "_Z4gemmPfi", stream=8)
     script.add(3 * MS, "end")
     script.add(90 * MS, "begin", name="waits")
     graph = script.call(91 * MS, GRAPH_LAUNCH)
     for node in range(3):
-        script.add(91 * MS, "kernel", correlation=graph, start=(170 + node) * MS, duration=MS, name="<b>node</b>")
-    script.add(91 * MS, "copy", correlation=graph, start=173 * MS, duration=MS, detail=COPY_KINDS["PtoP"], size=64)
+        script.add(
+            91 * MS, "kernel", correlation=graph, start=(170 + node) * MS, duration=MS, name="<b>node</b>"
+        )
+    script.add(
+        91 * MS, "copy", correlation=graph, start=173 * MS, duration=MS, detail=COPY_KINDS["PtoP"], size=64
+    )
     script.add(92 * MS, "allocate", correlation=script.call(92 * MS, MALLOC), detail=0x2000, size=100)
     script.kernel(93 * MS, 95 * MS, MS, "helper", thread=2)
     sync = script.call(94 * MS, STREAM_SYNC, duration=90 * MS)
     script.add(94 * MS, "wait", correlation=sync, duration=MS, detail=WAIT_KINDS["Stream Sync"])
     script.add(300 * MS, "end")
     script.add(301 * MS, "free", correlation=script.call(301 * MS, FREE), detail=0x1000, size=4096)
-    script.add(301 * MS, "memset", correlation=script.call(301 * MS, MEMSET_ASYNC), start=302 * MS, duration=MS)
+    script.add(
+        301 * MS, "memset", correlation=script.call(301 * MS, MEMSET_ASYNC), start=302 * MS, duration=MS
+    )
     script.add(301 * MS, "kernel", correlation=9999, start=302 * MS, duration=5 * MS, device=1, name="orphan")
     return script
 
@@ -57,12 +127,28 @@ def mixed_script():
 def test_work_belongs_to_the_inference_that_launched_it(tmp_path, cupti, fault):
     summary = play(mixed_script(), tmp_path, cupti=cupti, fault=fault)
     early, waits = (summary.model(name)["gpu"] for name in ("early", "waits"))
-    assert pick(early, "kernels copies copy_bytes busy_ns total_ns wait_ns") == [2, 1, 1000, 61 * MS, 81 * MS, 0]
-    assert early["top_kernels"] == [{"name": "gemm(float*, int)", "calls": 2, "total_ns": 80 * MS, "mean_ns": 40 * MS}]
+    assert pick(early, "kernels copies copy_bytes busy_ns total_ns wait_ns") == [
+        2,
+        1,
+        1000,
+        61 * MS,
+        81 * MS,
+        0,
+    ]
+    assert early["top_kernels"] == [
+        {"name": "gemm(float*, int)", "calls": 2, "total_ns": 80 * MS, "mean_ns": 40 * MS}
+    ]
     assert early["copies_by_direction"] == {"host_to_device": {"copies": 1, "bytes": 1000, "total_ns": MS}}
     assert early["early_returns"] == 1
     assert early["end_to_end_ns"]["max"] > 138 * MS
-    assert pick(waits, "kernels graph_launches busy_ns wait_ns early_returns allocated_bytes") == [3, 1, 4 * MS, 90 * MS, 0, 100]
+    assert pick(waits, "kernels graph_launches busy_ns wait_ns early_returns allocated_bytes") == [
+        3,
+        1,
+        4 * MS,
+        90 * MS,
+        0,
+        100,
+    ]
     assert waits["end_to_end_ns"] == summary.model("waits")["latency_ns"]
     assert (list(waits["copies_by_direction"]), waits["inferred"]["kernels"]) == (["peer_to_peer"], 1)
 
@@ -92,7 +178,9 @@ def test_overlapping_and_nested_inferences_keep_their_own_work(tmp_path):
     script.add(MS, "end")
     script.add(MS, "end", thread=2)
     summary = play(script, tmp_path)
-    kernels = {row["model"]: (row["gpu"]["kernels"], row["gpu"]["inferred"]["kernels"]) for row in summary["models"]}
+    kernels = {
+        row["model"]: (row["gpu"]["kernels"], row["gpu"]["inferred"]["kernels"]) for row in summary["models"]
+    }
     assert kernels == {"left": (2, 0), "right": (2, 0), "inner": (1, 0)}
     assert summary["devices"][0]["unattributed"]["kernels"] == 1
 
@@ -158,7 +246,10 @@ def test_the_warm_up_and_other_models_count_only_for_their_device(tmp_path):
         script.add(index * MS, "end")
     summary = play(script, tmp_path, "--warmup", "1", "--model", "net")
     assert [pick(row["gpu"], "inferences busy_ns") for row in summary["models"]] == [[2, 5 * MS]]
-    assert (summary["devices"][0]["busy_ns"], summary["devices"][0]["unattributed"]["kernels"]) == (10 * MS, 0)
+    assert (summary["devices"][0]["busy_ns"], summary["devices"][0]["unattributed"]["kernels"]) == (
+        10 * MS,
+        0,
+    )
 
 
 def test_every_output_has_the_gpu(tmp_path):
@@ -168,15 +259,29 @@ def test_every_output_has_the_gpu(tmp_path):
     assert sum(list(frame.gpu.kind).count(0) for frame in read_frames(recording)) == 7
 
     table = run("report", recording).stdout
-    for text in ("keeps the GPU busy for 61.0ms", "1 of 1 returned before", "gemm", "host_to_device", "cudaStreamSynchronize", "unattributed: 1 kernel"):
+    for text in (
+        "keeps the GPU busy for 61.0ms",
+        "1 of 1 returned before",
+        "gemm",
+        "host_to_device",
+        "cudaStreamSynchronize",
+        "unattributed: 1 kernel",
+    ):
         assert text in table
     rows = csv.DictReader(io.StringIO(run("report", "-f", "csv", recording).stdout))
     busy = {(row["kind"], row["model"] or row["name"]): int(row["gpu_busy_ns"]) for row in rows}
-    assert [busy["model", "early"], busy["gpu", "0"], busy["unattributed_gpu", "0"]] == [61 * MS, 67 * MS, 2 * MS]
+    assert [busy["model", "early"], busy["gpu", "0"], busy["unattributed_gpu", "0"]] == [
+        61 * MS,
+        67 * MS,
+        2 * MS,
+    ]
 
     lines = json_lines(run("report", "-f", "json", "--events", recording).stdout)
     ids = {line["model"]: line["id"] for line in lines if line["type"] == "call"}
-    assert {line["id"]: line["kernels"] for line in lines if line["type"] == "gpu"} == {ids["early"]: 2, ids["waits"]: 3}
+    assert {line["id"]: line["kernels"] for line in lines if line["type"] == "gpu"} == {
+        ids["early"]: 2,
+        ids["waits"]: 3,
+    }
 
     run("report", "-f", "html", "-o", tmp_path / "run.html", recording)
     page = Page(tmp_path / "run.html")
@@ -186,9 +291,19 @@ def test_every_output_has_the_gpu(tmp_path):
     run("report", "-f", "perfetto", "-o", tmp_path / "run.pftrace", recording)
     kernels, flows, memory = query_perfetto(
         tmp_path / "run.pftrace",
-        ("track.name, dur", "from slice join track on track.id = track_id where slice.name like 'gemm%' order by ts"),
-        ("a.name", "from flow join slice a on a.id = slice_out join slice b on b.id = slice_in where b.name like 'gemm%'"),
-        ("value", "from counter join track on track.id = track_id where name like 'GPU 0 memory%' order by ts"),
+        (
+            "track.name, dur",
+            "from slice join track on track.id = track_id where slice.name like 'gemm%' order by ts",
+        ),
+        (
+            "a.name",
+            "from flow join slice a on a.id = slice_out join slice b on b.id = slice_in where "
+            "b.name like 'gemm%'",
+        ),
+        (
+            "value",
+            "from counter join track on track.id = track_id where name like 'GPU 0 memory%' order by ts",
+        ),
     )
     assert kernels == [["GPU 0 stream 7", 40 * MS], ["GPU 0 stream 8", 40 * MS]]
     assert (flows, memory) == ([["cudaLaunchKernel"]] * 2, [[4096], [4196], [100]])
@@ -197,7 +312,9 @@ def test_every_output_has_the_gpu(tmp_path):
 def replay(path):
     command = [sys.executable, Path(__file__).with_name("replay.py"), path]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests" / "live")}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=PATIENCE_S, check=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,8 +332,13 @@ def test_recordings_from_real_gpus_give_their_known_figures(name, expected):
         pytest.skip("the recordings from real GPUs are not beside this checkout")
     summary = Summary(json.loads(replay(TRACES / f"{name}.json.gz").stdout))
     (device,) = summary["devices"]
-    assert [*pick(device, "kernels copies memsets busy_ns total_ns"), device["unattributed"]["without_launch"]] == expected
-    assert device["kernels"] == device["unattributed"]["kernels"] + sum(row["gpu"]["kernels"] for row in summary["models"])
+    assert [
+        *pick(device, "kernels copies memsets busy_ns total_ns"),
+        device["unattributed"]["without_launch"],
+    ] == expected
+    assert device["kernels"] == device["unattributed"]["kernels"] + sum(
+        row["gpu"]["kernels"] for row in summary["models"]
+    )
     if name == "alexnet_a100":
         gpu = summary.model("[param|pytorch.model.alex_net|0|0|0|measure|forward]")["gpu"]
         assert (sum(pick(gpu, "kernels copies memsets")), gpu["total_ns"]) == (40, 5_317_000)
@@ -224,7 +346,15 @@ def test_recordings_from_real_gpus_give_their_known_figures(name, expected):
 
 def test_a_generated_kineto_recording_replays_and_another_file_is_refused(tmp_path):
     def event(category, name, start, duration, **arguments):
-        return {"ph": "X", "cat": category, "name": name, "tid": 5, "ts": start, "dur": duration, "args": arguments}
+        return {
+            "ph": "X",
+            "cat": category,
+            "name": name,
+            "tid": 5,
+            "ts": start,
+            "dur": duration,
+            "args": arguments,
+        }
 
     events = [
         event("user_annotation", "forward", "1700000000000000.001", 500),

@@ -121,6 +121,9 @@ class Child:
         yield
         self.process.send_signal(signal.SIGCONT)
 
+    def send_signal(self, number):
+        self.process.send_signal(number)
+
     def kill_group(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
@@ -153,8 +156,8 @@ class Summary(dict):
 class Tracer(Child):
     """An infertrace that prints JSON, and is ready."""
 
-    def __init__(self, *arguments, prefix=(), **options):
-        super().__init__([*prefix, INFERTRACE, "-f", "json", *arguments], **options)
+    def __init__(self, *arguments, prefix=(), verb=None, **options):
+        super().__init__([*prefix, INFERTRACE, *filter(None, [verb]), "-f", "json", *arguments], **options)
         self.calls = []
         self.ready = None
 
@@ -169,7 +172,7 @@ class Tracer(Child):
         return Summary(line)
 
     def summary(self):
-        self.process.send_signal(signal.SIGUSR1)
+        self.send_signal(signal.SIGUSR1)
         return self.next_summary()
 
     def final(self, status=0):
@@ -179,7 +182,7 @@ class Tracer(Child):
         return summary
 
     def stop(self):
-        self.process.send_signal(signal.SIGINT)
+        self.send_signal(signal.SIGINT)
         return self.final()
 
     def await_gaps(self, count):
@@ -234,3 +237,8 @@ def size_for_a_millisecond(run_size):
         replies = [run_size(size) for _ in range(5)]
         size = math.ceil(size * 1e6 / min(reply["sum_ns"] / reply["calls"] for reply in replies))
     return size
+
+
+def in_cgroup(folder):
+    """A prefix for a command."""
+    return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', folder]

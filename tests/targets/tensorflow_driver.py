@@ -62,6 +62,11 @@ def run(name, count, batch, width):
     return repeat(count, batch, models[name], tf.constant(ones(batch, width)))
 
 
+def call_scaler(count):
+    """Calls an object that is no model."""
+    return repeat(count, 1, type("Scaler", (), {"__call__": lambda _, x: x * 2})(), 1)
+
+
 def run_array(name, count, batch, width):
     return repeat(count, batch, models[name], ones(batch, width))
 
@@ -118,4 +123,4 @@ def profile(name, count, batch, width, folder):
     return {"operators": operators}
 
 
-serve(run, run_array, predict, build_functional, run_session, save, load, convert, profile)
+serve(run, call_scaler, run_array, predict, build_functional, run_session, save, load, convert, profile)

@@ -17,6 +17,6 @@
 #else
 #define DO_NOTHING "b 1f\n1: ret\n"
 #endif
-#define DEFINE_MARKER(name)                                                                         \
-  __asm__(".pushsection .text\n.globl " #name "\n.protected " #name "\n.type " #name ", %function\n" \
-          #name ":\n" DO_NOTHING ".size " #name ", . - " #name "\n.popsection")
+#define DEFINE_MARKER(name)                                                                                \
+  __asm__(".pushsection .text\n.globl " #name "\n.protected " #name "\n.type " #name ", %function\n" #name \
+          ":\n" DO_NOTHING ".size " #name ", . - " #name "\n.popsection")

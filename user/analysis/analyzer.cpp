@@ -8,10 +8,11 @@ Analyzer::Analyzer(AnalysisOptions options, CallSink& sink)
     : options_(std::move(options)),
       sink_(sink),
       gpu_({.name = [this](NameId id) -> const NameDefined& { return open_.name(id); },
-            .send = [this](const GpuActivity& activity) {
-              sink_.gpu(activity);
-              count_toward_checkpoint(0);
-            },
+            .send =
+                [this](const GpuActivity& activity) {
+                  sink_.gpu(activity);
+                  count_toward_checkpoint(0);
+                },
             .warn = [this](const Warning& warning) { on(warning); }}) {}
 
 void Analyzer::accept(const Event& event) {
@@ -24,12 +25,16 @@ void Analyzer::accept(const Event& event) {
 
 void Analyzer::on(ProcessDefined event) {
   event.host = options_.run.host;
+  if (options_.run.is_system_wide) {
+    event.labels["host"] = event.host;
+  }
   open_.define(event);
 }
 
 void Analyzer::on(const ProcessEnded& event) {
   gpu_.end_process(event.id);
   open_.forget(event.id);
+  sink_.note(event);
 }
 
 void Analyzer::on(const Probing& event) {

@@ -36,7 +36,8 @@ bool CallFilter::passes(const ModelDefined& model) {
   const auto [verdict, is_new] = verdicts_.try_emplace(&model);
   if (is_new) {
     const auto fits = [&](const std::string& glob) { return matches(glob, model); };
-    verdict->second = allows_runtime(model.runtime) && (filter_.models.empty() || std::ranges::any_of(filter_.models, fits));
+    verdict->second = allows_runtime(model.runtime) &&
+                      (filter_.models.empty() || std::ranges::any_of(filter_.models, fits));
   }
   return verdict->second;
 }

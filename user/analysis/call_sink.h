@@ -19,10 +19,11 @@ struct RunInfo {
   // How its summaries were asked for.
   std::optional<GroupBy> by;
   std::uint64_t warmup = 0;
+  bool is_system_wide = false;
 };
 
 // For a call that was dropped, what its operators took counts for nothing.
-using Note = std::variant<Loss, Gap, Warning, Probing, SpanDropped>;
+using Note = std::variant<Loss, Gap, Warning, Probing, SpanDropped, ProcessEnded>;
 
 enum class CheckpointKind : std::uint8_t { Progress, Summary, Final };
 

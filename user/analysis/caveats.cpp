@@ -38,13 +38,16 @@ std::string explain(LossCause cause, std::uint64_t count) {
           "{} ran on for too long after a window, and are missing from the figures; use a longer --window",
           counted(count, "call"));
     case LossCause::GpuRingFull:
-      return counted(count, "GPU record") + " came faster than they could be read, and are missing from the GPU figures";
+      return counted(count, "GPU record") +
+             " came faster than they could be read, and are missing from the GPU figures";
     case LossCause::GpuDropped:
       return fmt::format("CUPTI dropped at least {}; the GPU figures are too low", counted(count, "record"));
     case LossCause::GpuUntimed:
-      return counted(count, "GPU record") + " had no times, or impossible ones, and are missing from the GPU figures";
+      return counted(count, "GPU record") +
+             " had no times, or impossible ones, and are missing from the GPU figures";
     case LossCause::GpuMalformed:
-      return fmt::format("the CUPTI agent sent {}, whose rest was skipped", counted(count, "malformed message"));
+      return fmt::format("the CUPTI agent sent {}, whose rest was skipped",
+                         counted(count, "malformed message"));
     case LossCause::SlowOutput:
       break;
   }
@@ -100,15 +103,38 @@ void warn_of_gpu(const Summary& summary, std::vector<Warning>& warnings) {
   const auto any_device = [&](auto applies) { return std::ranges::any_of(summary.devices, applies); };
   if (any_device([](const DeviceRow& row) { return !row.work.is_timed(); })) {
     const bool lacks_launches = any_device([](const DeviceRow& row) { return !row.work.known_launches(); });
-    warnings.push_back({"gpu_times_unknown", fmt::format("device times are unknown without the CUPTI agent, and the GPU figures count calls to the driver, failed ones too{}",
-        lacks_launches ? "; --gpu=launches adds kernel launches, at a cost for each" : "")});
+    warnings.push_back(
+        {"gpu_times_unknown",
+         fmt::format("device times are unknown without the CUPTI agent, and the GPU figures count calls to "
+                     "the driver, failed ones too; waits are a lower bound{}",
+                     lacks_launches ? "; --gpu=launches adds kernel launches, at a cost for each" : "")});
   }
   if (!summary.devices.empty() && !summary.final) {
-    warnings.push_back({"gpu_pending", "GPU figures trail the others by a second or more, until the final summary"});
+    warnings.push_back(
+        {"gpu_pending", "GPU figures trail the others by a second or more, until the final summary"});
   }
-  warn_of_rows(summary, {"gpu_partial", "the GPU work of some inferences is not known, since they ran while it was not being collected"},
-      [&](const Row& row) { return summary.final && row.stats.gpu && row.stats.gpu->inferences < row.stats.calls; }, warnings);
-  warn_of_rows(summary, {"gpu_unanswered", "some launches have no record of their work (they were captured into a graph, were still queued at the end, or the record was lost); those inferences have no end-to-end time"},
+  warn_of_rows(
+      summary,
+      {"gpu_partial",
+       "the GPU work of some inferences is not known, since they ran while it was not being collected"},
+      [&](const Row& row) {
+        return summary.final && row.stats.gpu && row.stats.gpu->inferences < row.stats.calls;
+      },
+      warnings);
+  warn_of_rows(
+      summary,
+      {"gpu_silent",
+       "some inferences show GPU work and others none; if all use the GPU, another profiler has taken the "
+       "records, and the GPU figures are too low"},
+      [](const Row& row) {
+        return row.stats.gpu && row.stats.gpu->silent_inferences > 0 && row.stats.gpu->busy_ns > 0;
+      },
+      warnings);
+  warn_of_rows(
+      summary,
+      {"gpu_unanswered",
+       "some launches have no record of their work (they were captured into a graph, were still queued at "
+       "the end, or the record was lost); those inferences have no end-to-end time"},
       [](const Row& row) { return row.stats.gpu && row.stats.gpu->unknown_ends > 0; }, warnings);
 }
 
@@ -128,7 +154,8 @@ Warning nothing_captured(const std::set<std::string>& probed) {
 
 std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>& probed) {
   std::vector<Warning> warnings;
-  const bool is_explained = !summary.lost.empty() || !summary.devices.empty() || summary.has_warning("filter_unmatched") ||
+  const bool is_explained = !summary.lost.empty() || !summary.devices.empty() ||
+                            summary.has_warning("filter_unmatched") ||
                             (summary.observed_ns == 0 && summary.elapsed_ns > 0);
   if (summary.models.empty() && summary.functions.empty() && summary.other_operators.empty() &&
       !is_explained) {

@@ -1,13 +1,16 @@
 #include "analysis/stats_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace infertrace {
 namespace {
 
 constexpr std::size_t kMaxCells = 20000;
+constexpr std::size_t kMaxPools = 500;
+constexpr ProcessId kFirstPool = ProcessId{1} << 63;
 
-Labels labels_for(Grouping grouping, const ProcessDefined* process) {
+Labels labels_for(const Grouping& grouping, const ProcessDefined* process) {
   if (process == nullptr || grouping.by == GroupBy::Model) {
     return {};
   }
@@ -30,9 +33,10 @@ bool comes_first(const Row& left, const Row& right) {
   return key(left) < key(right);
 }
 
-void add_process(Row& row, const ProcessDefined* process) {
-  const bool first = row.process_count++ == 0;
-  row.pid = first && process != nullptr ? std::optional(process->pid) : std::nullopt;
+void add_processes(Row& row, const ProcessDefined* process, std::size_t count) {
+  const bool first = std::exchange(row.process_count, row.process_count + count) == 0;
+  row.pid =
+      first && process != nullptr && process->id < kFirstPool ? std::optional(process->pid) : std::nullopt;
   row.process = process != nullptr && (first || row.process == process->name) ? std::optional(process->name)
                                                                               : std::nullopt;
 }
@@ -62,11 +66,38 @@ void StatsTable::add(const GpuActivity& activity) {
   if (const ModelDefined* model = activity.model) {
     stats_at({activity.process->id, model->id}, activity.process, model, &model->name).add(activity);
   }
-  const std::pair key(activity.process->id, activity.has_device() ? std::optional(activity.device) : std::nullopt);
+  const std::pair key(activity.process->id,
+                      activity.has_device() ? std::optional(activity.device) : std::nullopt);
   if (devices_.size() >= kMaxCells && !devices_.contains(key)) {
     overflowed_ = true;
   } else if (activity.kind != GpuKind::Inference) {
     devices_.try_emplace(key, activity.process, key.second).first->second.add(activity);
+  }
+}
+
+std::shared_ptr<const ProcessDefined> StatsTable::pool_for(const ProcessDefined& process) {
+  std::pair key(process.name, process.labels);
+  if (pools_.size() >= kMaxPools && !pools_.contains(key)) {
+    overflowed_ = true;
+    return nullptr;
+  }
+  auto& pool = pools_[key];
+  if (!pool) {
+    pool = std::make_shared<ProcessDefined>(kFirstPool + pools_.size(), 0, process.name, process.labels,
+                                            process.host);
+  }
+  return pool;
+}
+
+void StatsTable::pool(ProcessId process) {
+  for (auto each = cells_.lower_bound({process}); each != cells_.end() && each->first.process == process;) {
+    auto node = cells_.extract(each++);
+    node.mapped().process = pool_for(*node.mapped().process);
+    node.key().process = node.mapped().process ? node.mapped().process->id : 0;
+    if (const auto added = cells_.insert(std::move(node)); !added.inserted) {
+      added.position->second.stats.merge(added.node.mapped().stats);
+      ++added.position->second.processes;
+    }
   }
 }
 
@@ -76,7 +107,8 @@ std::vector<DeviceRow> StatsTable::devices() const {
   return rows;
 }
 
-Stats& StatsTable::stats_at(Key key, const std::shared_ptr<const ProcessDefined>& process, const ModelDefined* model, const std::string* name) {
+Stats& StatsTable::stats_at(Key key, const std::shared_ptr<const ProcessDefined>& process,
+                            const ModelDefined* model, const std::string* name) {
   if (const auto known = cells_.find(key); known != cells_.end()) {
     return known->second.stats;
   }
@@ -89,14 +121,17 @@ Stats& StatsTable::stats_at(Key key, const std::shared_ptr<const ProcessDefined>
   return cells_.try_emplace(key, std::move(cell)).first->second.stats;
 }
 
-std::vector<Row> StatsTable::rows(Grouping grouping) const {
+std::vector<Row> StatsTable::rows(const Grouping& grouping) const {
   std::map<std::pair<Key, Labels>, Row> groups;
   for (const auto& [key, cell] : cells_) {
+    if (!grouping.pids.empty() && !(cell.process && grouping.pids.contains(cell.process->pid))) {
+      continue;
+    }
     Key group = key;
     group.process = grouping.by == GroupBy::Process ? key.process : 0;
     const Labels labels = labels_for(grouping, cell.process.get());
     Row& row = groups[{group, labels}];
-    add_process(row, cell.process.get());
+    add_processes(row, cell.process.get(), cell.processes);
     row.labels = labels;
     row.model = cell.model;
     row.name = *cell.name;

@@ -18,6 +18,7 @@ void Summarizer::start(const RunInfo& run) {
   hosts_.insert(run.host);
   latest_.emplace_back();
   operators_.clear();
+  is_system_wide_ = run.is_system_wide;
   warmup_ = options_.warmup.value_or(run.warmup);
   reporter_.start(run);
 }
@@ -97,6 +98,8 @@ void Summarizer::note(const Note& note) {
     probed_.insert(probing->what);
   } else if (const auto* dropped = std::get_if<SpanDropped>(&note)) {
     operators_.erase(dropped->id);
+  } else if (const auto* ended = std::get_if<ProcessEnded>(&note); ended != nullptr && is_system_wide_) {
+    ended_.push_back(ended->id);
   }
   const auto* warning = std::get_if<Warning>(&note);
   if (warning == nullptr || warnings_.add(*warning) != nullptr) {
@@ -112,6 +115,7 @@ void Summarizer::checkpoint(const Checkpoint& checkpoint) {
     }
   }
   latest_.back() = checkpoint;
+  pool_ended();
   reporter_.checkpoint(checkpoint);
   if (checkpoint.kind == CheckpointKind::Summary && options_.periodic) {
     reporter_.summary(current(options_.by));
@@ -122,18 +126,31 @@ void Summarizer::checkpoint(const Checkpoint& checkpoint) {
   }
 }
 
+void Summarizer::pool_ended() {
+  constexpr std::size_t kKeptApart = 100;
+  for (; ended_.size() > kKeptApart; ended_.pop_front()) {
+    for (Period& period : periods_) {
+      period.table.pool(ended_.front());
+    }
+    warmed_.erase(warmed_.lower_bound({ended_.front(), 0}), warmed_.lower_bound({ended_.front() + 1, 0}));
+  }
+}
+
 void Summarizer::finish() {
   is_finished_ = true;
   reporter_.summary(current(options_.by));
 }
 
-Summary Summarizer::summarize(const Period& period, GroupBy by) const {
-  Summary summary{.final = is_finished_, .start_ns = period.elapsed.start_ns(),
+Summary Summarizer::summarize(const Period& period, GroupBy by, const std::set<std::int32_t>& pids) const {
+  Summary summary{.final = is_finished_,
+                  .start_ns = period.elapsed.start_ns(),
                   .elapsed_ns = period.elapsed.length_ns(),
                   .observed_ns = period.observed.length_ns(),
                   .devices = period.table.devices(),
                   .lost = period.lost,
                   .gaps = period.gaps};
+  std::erase_if(summary.devices,
+                [&](const DeviceRow& row) { return !pids.empty() && !pids.contains(row.process->pid); });
   StatsTable table = period.table;
   std::uint64_t doubtful = 0;
   for (const Checkpoint& checkpoint : latest_) {
@@ -142,7 +159,7 @@ Summary Summarizer::summarize(const Period& period, GroupBy by) const {
       ++table.stats_for(call).in_flight;
     }
   }
-  for (Row& row : table.rows({by, hosts_.size() > 1})) {
+  for (Row& row : table.rows({by, hosts_.size() > 1, pids})) {
     auto& rows = row.model != nullptr ? summary.models
                  : row.placement      ? summary.other_operators
                                       : summary.functions;

@@ -1,6 +1,7 @@
 // Sums up the stream of calls, of one run or of several.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -42,8 +43,10 @@ class Summarizer final : public CallSink {
   // Without those of the warm-up.
   std::uint64_t inferences() const { return inferences_; }
   // Up to the last checkpoint: what the next summary would cover, and everything.
-  Summary current(GroupBy by) const { return summarize(periods_.back(), by); }
-  Summary whole(GroupBy by) const { return summarize(periods_.front(), by); }
+  Summary current(GroupBy by, const std::set<std::int32_t>& pids = {}) const {
+    return summarize(periods_.back(), by, pids);
+  }
+  Summary whole(GroupBy by) const { return summarize(periods_.front(), by, {}); }
 
  private:
   struct Period {
@@ -63,7 +66,8 @@ class Summarizer final : public CallSink {
   bool is_warmup(const Call& call);
   void count(const Call& call);
   void count(const GpuActivity& activity);
-  Summary summarize(const Period& period, GroupBy by) const;
+  void pool_ended();
+  Summary summarize(const Period& period, GroupBy by, const std::set<std::int32_t>& pids) const;
 
   SummaryOptions options_;
   Reporter& reporter_;
@@ -73,6 +77,8 @@ class Summarizer final : public CallSink {
   std::vector<Checkpoint> latest_;  // of each run
   std::uint64_t warmup_ = 0;
   std::uint64_t inferences_ = 0;
+  bool is_system_wide_ = false;
+  std::deque<ProcessId> ended_;  // those that still have rows of their own
   bool is_finished_ = false;
   WarningList warnings_;
   std::set<std::string> probed_;

@@ -118,7 +118,9 @@ std::uint64_t Summary::lost_events() const {
 }
 
 std::optional<std::string> Summary::shortfall() const {
-  if (std::ranges::any_of(lost, [](const auto& each) { return each.first != LossCause::SlowOutput && each.first < LossCause::GpuRingFull; })) {
+  if (std::ranges::any_of(lost, [](const auto& each) {
+        return each.first != LossCause::SlowOutput && each.first < LossCause::GpuRingFull;
+      })) {
     return "events were lost";
   }
   if (has_warning("recording_damaged") || has_warning("recording_cut") || has_warning("recording_partial")) {

@@ -7,17 +7,28 @@
 
 #include "capture/plan_report.h"
 #include "capture/proc.h"
-#include "capture/uprobe_link.h"
 #include "capture/wanted_functions.h"
 #include "symbols/process_maps.h"
 
 namespace infertrace {
 namespace {
 
-// Each perf-event link takes about 0.1 s to remove, one after another. --probe gets a smaller share, so
-// that a wide glob leaves room for the runtimes.
-constexpr std::size_t kMaxPerfLinks = 512;
+// --probe gets a smaller share of the perf-event links, so that a wide glob leaves room for the runtimes.
 constexpr std::size_t kMaxPerfLinksWithCustom = 128;
+
+constexpr const char* kMissingBreakpoint =
+    "the probes did not reach its memory, as happens when an overlay file system has copied the file up; "
+    "restart the process to trace it";
+
+bool is_probed(const Attachment& attachment, const ActiveSite& site) {
+  const auto is_in = [&](const ProbesByFile& probes) {
+    const auto found = probes.find(site.site.file);
+    return found != probes.end() && found->second.sites.contains(site.id);
+  };
+  const auto cover = attachment.covers.find(site.site.file);
+  return is_in(attachment.probes) || is_in(attachment.trial_probes) ||
+         (cover != attachment.covers.end() && cover->second->offsets.contains(site.site.offset));
+}
 
 bool has_moved(const MappedFile& file) {
   return identify_file(file.open_path) != file.id;
@@ -25,9 +36,9 @@ bool has_moved(const MappedFile& file) {
 
 // After an overlay file system copies a library up, its name leads to the copy while the process still runs
 // the original. The kernel accepts probes on the copy, and they never fire.
-bool breakpoint_is_missing(pid_t thread, const MappedFile& file, const Site& site) {
+bool breakpoint_is_missing(pid_t thread, const MappedFile& file, std::uint64_t offset) {
   constexpr std::byte kBreakpointStart{kHostArch == Arch::X8664 ? 0xcc : 0xa0};
-  const std::uint64_t distance = site.offset - file.offset;
+  const std::uint64_t distance = offset - file.offset;
   std::array<std::byte, 1> seen{};
   return distance < file.size && read_memory(thread, file.address + distance, seen) == seen.size() &&
          seen[0] != kBreakpointStart && !has_moved(file);
@@ -44,13 +55,56 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   }
   AddressSpace space(std::move(files));
   retire_unmapped(space, attachment);
+  retire_trial(attachment);
   Refreshed result = plan_new_files(space, attachment);
   attachment.serves_user |= result.adds_for_user;
   attachment.thread = target.thread;
   route_gpu(target, attachment);
-  SitesByFile chosen = choose_sites(target, wanted_functions(attachment), attachment);
+  const bool shared_late = share_new_files(target, space, attachment);
 
-  // Whatever can end a call is armed before whatever begins one.
+  const WantedFunctions wanted = wanted_functions(attachment);
+  const auto is_own = [&](const FunctionPlan* each) {
+    return each->serves_user() && !is_covered(attachment, *each);
+  };
+  attachment.has_own_probes = shared_ == nullptr
+                                  ? attachment.serves_user
+                                  : std::ranges::any_of(wanted.lasting, is_own) ||
+                                        (!attachment.interest.on_trial && needs_python(attachment));
+  SitesByFile chosen = choose_sites(target, wanted.lasting, attachment);
+  if (shared_ != nullptr) {
+    result.adds_for_user = shared_late || (attachment.has_own_probes && result.adds_for_user);
+  }
+  result.incomplete |= !attach(target, space, std::move(chosen), attachment, attachment.probes);
+  result.incomplete |= !attach(target, space, choose_sites(target, wanted.on_trial, attachment), attachment,
+                               attachment.trial_probes);
+  return result;
+}
+
+// Returns true if the process may have called one of those files before it was probed.
+bool Attacher::share_new_files(AttachTarget target, const AddressSpace& space, Attachment& attachment) {
+  bool is_late = false;
+  for (const auto& [id, plan] : attachment.plans) {
+    if (shared_ == nullptr || !plan->serves_user() || attachment.covers.contains(id)) {
+      continue;
+    }
+    const MappedFile& file = *space.find(id);
+    const auto cover = shared_->cover(file, *plan);
+    if (!cover) {
+      continue;
+    }
+    attachment.covers.emplace(id, cover);
+    is_late |= target.changed_ns && cover->since_ns > *target.changed_ns;
+    if (!cover->offsets.empty() && breakpoint_is_missing(target.thread, file, *cover->offsets.begin())) {
+      report_failure(target, file, kMissingBreakpoint);
+    }
+  }
+  return is_late;
+}
+
+// Whatever can end a call is armed before whatever begins one. Returns false if a file was unmapped
+// meanwhile.
+bool Attacher::attach(AttachTarget target, const AddressSpace& space, SitesByFile chosen,
+                      const Attachment& attachment, ProbesByFile& probes) {
   std::vector<const MappedFile*> order;
   for (const MappedFile& file : space.files()) {
     if (chosen.contains(file.id)) {
@@ -61,16 +115,29 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
     const auto plan = attachment.plans.find(file->id);
     return plan == attachment.plans.end() || !plan->second->serves_user();
   });
+  const auto attach_file = [&](const MappedFile& file) -> Result<> {
+    const Fd opened = TRY(open_mapped_file(file));
+    TRY(linker_.add(target, opened, chosen[file.id], probes[file.id]));
+    return breakpoint_is_missing(target.thread, file, chosen[file.id].back().site.offset)
+               ? fail(kMissingBreakpoint)
+               : Result<>();
+  };
+  bool is_complete = true;
   for (const MappedFile* file : order) {
-    const auto attached = attach_file(target, *file, std::move(chosen[file->id]), attachment);
+    const auto attached = attach_file(*file);
     if (!attached && has_moved(*file)) {
-      result.incomplete = true;
+      is_complete = false;
     } else if (!attached) {
-      sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}",
-                                                        file->path, target.pid, attached.error().message)});
+      report_failure(target, *file, attached.error().message);
     }
   }
-  return result;
+  return is_complete;
+}
+
+void Attacher::report_failure(AttachTarget target, const MappedFile& file, const std::string& reason) {
+  ++failures_;
+  sink_.accept(Warning{"attach_failed", fmt::format("calls in {} of process {} are not seen: {}", file.path,
+                                                    target.pid, reason)});
 }
 
 // A link is to an inode. Were the file rewritten and loaded again, the kernel would put the old probes into
@@ -79,33 +146,40 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
 void Attacher::retire_unmapped(const AddressSpace& space, Attachment& attachment) {
   const auto unmapped = [&](const auto& entry) { return space.find(entry.first) == nullptr; };
   bool must_wait = false;
-  for (auto& entry : attachment.probes) {
-    if (unmapped(entry)) {
-      must_wait |= attachment.plans.contains(entry.first);
-      attachment.closing_inodes.insert(entry.first.inode);
-      retire(entry.second);
+  for (ProbesByFile* probes : {&attachment.probes, &attachment.trial_probes}) {
+    for (auto& entry : *probes) {
+      if (unmapped(entry)) {
+        must_wait |= attachment.plans.contains(entry.first);
+        attachment.closing_inodes.insert(entry.first.inode);
+        linker_.retire(entry.second);
+      }
     }
+    std::erase_if(*probes, unmapped);
   }
-  std::erase_if(attachment.probes, unmapped);
   std::erase_if(attachment.plans, unmapped);
+  std::erase_if(attachment.covers, unmapped);
   must_wait |= std::ranges::any_of(space.files(), [&](const MappedFile& file) {
     return attachment.closing_inodes.contains(file.id.inode);
   });
   if (must_wait) {
-    closer_.finish();
+    closer().finish();
     attachment.closing_inodes.clear();
   }
 }
 
-void Attacher::retire(FileProbes& probes) {
-  perf_links_ -= probes.perf_links;
-  closer_.close_later(std::move(probes.links));
-  closer_.close_later(std::move(probes.semaphore_links));
+// The next refresh waits for these links, so that no site is probed twice.
+void Attacher::retire_trial(Attachment& attachment) {
+  if (std::exchange(attachment.trial_watch, attachment.interest.python) != attachment.interest.python) {
+    for (auto& [file, probes] : std::exchange(attachment.trial_probes, {})) {
+      attachment.closing_inodes.insert(file.inode);
+      linker_.retire(probes);
+    }
+  }
 }
 
 void Attacher::lower_semaphores(Attachment& attachment) {
   for (auto& [file, probes] : attachment.probes) {
-    closer_.close_later(std::exchange(probes.semaphore_links, {}));
+    closer().close_later(std::exchange(probes.semaphore_links, {}));
   }
 }
 
@@ -115,9 +189,9 @@ void Attacher::route_gpu(AttachTarget target, Attachment& attachment) {
   gpu_routes_.choose(target.pid, target.thread, attachment.gpu);
   for (const auto& [file, plan] : attachment.plans) {
     if (probed_driver && !attachment.gpu.probes_driver && plan->is_gpu_driver()) {
-      retire(attachment.probes[file]);
+      linker_.retire(attachment.probes[file]);
       attachment.probes.erase(file);
-      closer_.finish();
+      closer().finish();
     }
   }
 }
@@ -152,10 +226,9 @@ Refreshed Attacher::plan_new_files(AddressSpace& space, Attachment& attachment) 
 }
 
 // A function gets all of its sites or none, so that no call begins whose end cannot be seen.
-Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
-                                             const std::vector<const FunctionPlan*>& functions,
+Attacher::SitesByFile Attacher::choose_sites(AttachTarget target, const Functions& functions,
                                              Attachment& attachment) {
-  const bool by_perf = method_for(target) == AttachMethod::PerfEvent;
+  const bool by_perf = linker_.method_for(target) == AttachMethod::PerfEvent;
   SitesByFile chosen;
   std::set<SiteId> added;
   std::size_t left_out = 0;
@@ -166,13 +239,15 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
       ++left_out;
       continue;
     }
+    if (is_covered(attachment, *function)) {
+      continue;
+    }
     std::vector<ActiveSite> sites = sites_.add(*function);
     const bool table_full = sites.empty();
-    std::erase_if(sites, [&](const ActiveSite& site) {
-      return attachment.probes[site.site.file].sites.contains(site.id);
-    });
-    const std::size_t limit = function->custom_name.empty() ? kMaxPerfLinks : kMaxPerfLinksWithCustom;
-    if (table_full || (by_perf && !sites.empty() && perf_links_ + added.size() + sites.size() > limit)) {
+    std::erase_if(sites, [&](const ActiveSite& site) { return is_probed(attachment, site); });
+    const std::size_t limit = function->custom_name.empty() ? Linker::kMaxPerfLinks : kMaxPerfLinksWithCustom;
+    if (table_full ||
+        (by_perf && !sites.empty() && linker_.perf_links() + added.size() + sites.size() > limit)) {
       ++left_out;
       continue;
     }
@@ -194,56 +269,13 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target,
   return chosen;
 }
 
-Result<> Attacher::attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,
-                               Attachment& attachment) {
-  const Fd opened = TRY(open_mapped_file(file));
-  std::ranges::stable_partition(sites, [](const ActiveSite& each) { return !each.is_entry; });
-  FileProbes& probes = attachment.probes[file.id];
-  std::vector<ProbePoint> points;
-  for (const ActiveSite& each : sites) {
-    points.push_back({each.site.offset, each.id, each.site.semaphore_offset});
-    probes.sites.insert(each.id);
-  }
-  const auto with_semaphore = std::ranges::stable_partition(points, [](const ProbePoint& each) { return each.semaphore_offset == 0; });
-  TRY(link(target, opened, {points.begin(), with_semaphore.begin()}, probes));
-  TRY(link(target, opened, with_semaphore, probes));
-  if (breakpoint_is_missing(target.thread, file, sites.back().site)) {
-    return fail(
-        "the probes did not reach its memory, as happens when an overlay file system has copied the "
-        "file up; restart the process to trace it");
-  }
-  return {};
-}
-
-Result<> Attacher::link(AttachTarget target, const Fd& file, std::span<const ProbePoint> points, FileProbes& probes) {
-  const AttachMethod method = method_for(target);
-  const int program = tracer_.site_program(method);
-  for (std::size_t index = 0; index < points.size(); index += method == AttachMethod::Multi ? points.size() : 1) {
-    Fd link = method == AttachMethod::Multi
-                  ? create_multi_link(program, file.self_path(), target.pid, points)
-                  : create_perf_link(program, file.self_path(), target.thread, points[index]);
-    if (!link) {
-      return fail("the kernel refused a probe: " + errno_text());
-    }
-    (points[index].semaphore_offset != 0 ? probes.semaphore_links : probes.links).push_back(std::move(link));
-    if (method == AttachMethod::PerfEvent) {
-      ++probes.perf_links;
-      ++perf_links_;
-    }
-  }
-  return {};
-}
-
-// A multi link finds a process through its main thread, and misses it once that has exited.
-AttachMethod Attacher::method_for(AttachTarget target) const {
-  return target.thread == target.pid ? tracer_.attach_method() : AttachMethod::PerfEvent;
-}
-
 void Attacher::detach(Attachment& attachment) {
-  for (auto& [file, probes] : attachment.probes) {
-    retire(probes);
+  for (ProbesByFile* probes : {&attachment.probes, &attachment.trial_probes}) {
+    for (auto& [file, each] : *probes) {
+      linker_.retire(each);
+    }
   }
-  attachment = {.python_methods = attachment.python_methods};
+  attachment = {.interest = attachment.interest};
 }
 
 }  // namespace infertrace

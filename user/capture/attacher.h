@@ -8,34 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "capture/gpu/gpu_route.h"
-#include "capture/jvm/java_agents.h"
-#include "capture/link_closer.h"
-#include "capture/site_table.h"
-#include "capture/uprobe_link.h"
+#include "capture/attachment.h"
+#include "capture/fleet/shared_probes.h"
 #include "model/source.h"
 #include "symbols/planner.h"
 
 namespace infertrace {
-
-// The probes of one process in one file.
-struct FileProbes {
-  std::vector<Fd> links;
-  std::vector<Fd> semaphore_links;  // an agent works for as long as these last
-  std::size_t perf_links = 0;
-  std::set<SiteId> sites;
-};
-
-struct Attachment {
-  std::map<FileId, FileProbes> probes;
-  std::map<FileId, std::shared_ptr<const FilePlan>> plans;  // of the files mapped since the last exec
-  std::set<std::uint64_t> closing_inodes;                   // of files whose links may not be gone yet
-  pid_t thread = 0;                                         // the one that the links depend on
-  std::optional<ResidentAgent> java_agent;
-  GpuRoute gpu;
-  bool python_methods = false;  // it calls models in a way that only the costlier probe sees
-  bool serves_user = false;     // it has more than helpers
-};
 
 struct Refreshed {
   bool adds_for_user = false;
@@ -43,16 +21,18 @@ struct Refreshed {
   bool adds_jvm = false;
 };
 
-struct AttachTarget {
-  pid_t pid = 0;
-  pid_t thread = 0;            // a live one, through which /proc is read
-  bool before_loader = false;  // it is held at an exec
+struct AttachTarget : LinkTarget {
+  bool before_loader = false;              // it is held at an exec
+  std::optional<std::int64_t> changed_ns;  // it may have run its new code since then
 };
 
 class Attacher {
  public:
-  Attacher(BpfTracer& tracer, SiteTable& sites, Planner& planner, EventSink& sink)
-      : tracer_(tracer), sites_(sites), planner_(planner), sink_(sink) {}
+  Attacher(Linker& linker, SiteTable& sites, Planner& planner, EventSink& sink)
+      : linker_(linker), sites_(sites), planner_(planner), sink_(sink) {}
+
+  // From now on a runtime's entry points are probed in its file as a whole, where that can be done.
+  void share_through(SharedProbes& shared) { shared_ = &shared; }
 
   // Probes the files that are new to `attachment`, and lets go of those that are no longer mapped.
   Result<Refreshed> refresh(AttachTarget target, Attachment& attachment);
@@ -60,29 +40,30 @@ class Attacher {
   void detach(Attachment& attachment);
   void lower_semaphores(Attachment& attachment);
   GpuRoutes& gpu_routes() { return gpu_routes_; }
-  LinkCloser& closer() { return closer_; }
+  LinkCloser& closer() { return linker_.closer(); }
+  std::uint64_t failures() const { return failures_; }
 
  private:
   using SitesByFile = std::map<FileId, std::vector<ActiveSite>>;
+  using Functions = std::vector<const FunctionPlan*>;
 
   void retire_unmapped(const AddressSpace& space, Attachment& attachment);
-  void retire(FileProbes& probes);
+  void retire_trial(Attachment& attachment);
   Refreshed plan_new_files(AddressSpace& space, Attachment& attachment);
+  bool share_new_files(AttachTarget target, const AddressSpace& space, Attachment& attachment);
   void route_gpu(AttachTarget target, Attachment& attachment);
-  SitesByFile choose_sites(AttachTarget target, const std::vector<const FunctionPlan*>& functions,
-                           Attachment& attachment);
-  Result<> attach_file(AttachTarget target, const MappedFile& file, std::vector<ActiveSite> sites,
-                       Attachment& attachment);
-  Result<> link(AttachTarget target, const Fd& file, std::span<const ProbePoint> points, FileProbes& probes);
-  AttachMethod method_for(AttachTarget target) const;
+  SitesByFile choose_sites(AttachTarget target, const Functions& functions, Attachment& attachment);
+  bool attach(AttachTarget target, const AddressSpace& space, SitesByFile chosen,
+              const Attachment& attachment, ProbesByFile& probes);
+  void report_failure(AttachTarget target, const MappedFile& file, const std::string& reason);
 
-  BpfTracer& tracer_;
+  Linker& linker_;
   SiteTable& sites_;
   Planner& planner_;
   EventSink& sink_;
+  SharedProbes* shared_ = nullptr;
   GpuRoutes gpu_routes_{sink_};
-  LinkCloser closer_;
-  std::size_t perf_links_ = 0;
+  std::uint64_t failures_ = 0;
 };
 
 }  // namespace infertrace

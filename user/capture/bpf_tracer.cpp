@@ -3,12 +3,15 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
+#include <thread>
 
 #include "base/clock.h"
 #include "capture/uprobe_link.h"
@@ -58,7 +61,10 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
                                        .follow_children = static_cast<__u8>(options.follow_children),
                                        .hold = static_cast<__u8>(options.hold),
                                        .stop_key_ignored = static_cast<__u8>(stop_key_ignored()),
-.gpu = static_cast<__u8>(options.gpu)};
+                                       .gpu = static_cast<__u8>(options.gpu),
+                                       .discovery = options.discovery};
+  bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options.discovery == IT_IN_CGROUP);
+  bpf_program__set_autoload(skeleton->progs.find_real_file, options.discovery != IT_GIVEN);
   if (!options.gpu) {
     bpf_map__set_max_entries(skeleton->maps.gpu_batches, ::getpagesize());
     bpf_map__set_max_entries(skeleton->maps.own_threads, 1);
@@ -71,7 +77,8 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
   }
   tracer->ring_.reset(
       ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));
-  tracer->gpu_ring_.reset(ring_buffer__new(bpf_map__fd(skeleton->maps.gpu_batches), copy_gpu_batch, tracer.get(), nullptr));
+  tracer->gpu_ring_.reset(
+      ring_buffer__new(bpf_map__fd(skeleton->maps.gpu_batches), copy_gpu_batch, tracer.get(), nullptr));
   if (!tracer->ring_ || !tracer->gpu_ring_) {
     return refused("map the ring buffer");
   }
@@ -86,6 +93,9 @@ Result<> BpfTracer::attach_lifecycle(TracerOptions options) {
       {"sched_process_fork", skeleton_->progs.on_fork}};
   if (options.hold && options.follow_children) {
     hooks.emplace_back("sys_exit", skeleton_->progs.on_syscall_exit);
+  }
+  if (options.discovery == IT_IN_CGROUP) {
+    hooks.emplace_back("cgroup_attach_task", skeleton_->progs.on_cgroup_move);
   }
   for (const auto& [name, program] : hooks) {
     if (!lifecycle_links_.emplace_back(bpf_raw_tracepoint_open(name, bpf_program__fd(program)))) {
@@ -127,6 +137,36 @@ it_state BpfTracer::state() const {
   return skeleton_->bss->state;
 }
 
+std::uint64_t BpfTracer::hits() const {
+  const std::uint32_t kind = 0;
+  std::vector<std::uint64_t> by_cpu(std::max(libbpf_num_possible_cpus(), 1));
+  bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.hits), &kind, by_cpu.data());
+  return std::reduce(by_cpu.begin(), by_cpu.end());
+}
+
+// The kernel does not wait for the lock on the mappings, which another of the tracer's threads may hold.
+std::optional<it_real_file> BpfTracer::real_file(const Fd& file) {
+  constexpr int kAttempts = 1000;
+  void* const address = ::mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) {
+    return std::nullopt;
+  }
+  bpf_test_run_opts run{};
+  run.sz = sizeof run;
+  run.ctx_in = static_cast<const void*>(&address);
+  run.ctx_size_in = sizeof address;
+  bool found = false;
+  for (int attempt = 0; attempt < kAttempts && !found; ++attempt) {
+    found = bpf_prog_test_run_opts(bpf_program__fd(skeleton_->progs.find_real_file), &run) == 0 &&
+            run.retval == 0;
+    if (!found) {
+      std::this_thread::yield();
+    }
+  }
+  ::munmap(address, 1);
+  return found ? std::optional(skeleton_->bss->real_file) : std::nullopt;
+}
+
 bool BpfTracer::follow(pid_t pid) {
   const it_process process{};
   return bpf_map_update_elem(processes_fd(), &pid, &process, BPF_NOEXIST) == 0 || errno == EEXIST;
@@ -136,10 +176,10 @@ void BpfTracer::unfollow(pid_t pid) {
   bpf_map_delete_elem(processes_fd(), &pid);
 }
 
-void BpfTracer::mark_opted_out(pid_t pid) {
+void BpfTracer::change_process(pid_t pid, const std::function<void(it_process&)>& change) {
   it_process process{};
   if (bpf_map_lookup_elem(processes_fd(), &pid, &process) == 0) {
-    process.opted_out = 1;
+    change(process);
     bpf_map_update_elem(processes_fd(), &pid, &process, BPF_EXIST);
   }
 }
@@ -194,7 +234,8 @@ bool BpfTracer::drain(std::deque<Record>& records, std::size_t limit) {
 
 int BpfTracer::copy_gpu_batch(void* self, void* data, std::size_t size) {
   const auto* sender = static_cast<const it_gpu_sender*>(data);
-  static_cast<BpfTracer*>(self)->gpu_batch_ = {*sender, {reinterpret_cast<const char*>(sender + 1), size - sizeof *sender}};
+  static_cast<BpfTracer*>(self)->gpu_batch_ = {
+      *sender, {reinterpret_cast<const char*>(sender + 1), size - sizeof *sender}};
   return -ENOSPC;
 }
 
@@ -205,7 +246,9 @@ std::optional<GpuBatch> BpfTracer::next_gpu_batch() {
 
 std::optional<pid_t> BpfTracer::visible_tid(it_own_thread thread) const {
   pid_t tid = 0;
-  return bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.own_threads), &thread, &tid) == 0 ? std::optional(tid) : std::nullopt;
+  return bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.own_threads), &thread, &tid) == 0
+             ? std::optional(tid)
+             : std::nullopt;
 }
 
 int BpfTracer::wake_fd() const {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct TracerOptions {
   bool follow_children = true;
   bool hold = false;  // stop a process whenever it has code to be probed
   bool gpu = false;
+  it_discovery discovery = IT_GIVEN;
 };
 
 class BpfTracer {
@@ -41,11 +43,14 @@ class BpfTracer {
   void set_verdict(const it_object& object, std::uint32_t verdict);
   void set_enabled(bool enabled);
   it_state state() const;
+  std::uint64_t hits() const;
+  std::optional<it_real_file> real_file(const Fd& file);
 
   // Returns false if the map of processes is full.
   bool follow(pid_t pid);
   void unfollow(pid_t pid);
-  void mark_opted_out(pid_t pid);
+  // Does nothing unless the process is followed.
+  void change_process(pid_t pid, const std::function<void(it_process&)>& change);
   // Lets a held process go on.
   void release(const it_hold& hold);
   int holds_fd() const;

@@ -52,6 +52,9 @@ void CallRouter::handle(const Record& record) {
       state.spans.thread_ended(header.tid);
       state.scope.set_java_span(header.tid, 0);
       break;
+    case IT_RECORD_FOUND:
+      state.scope.found(header);
+      break;
     case IT_RECORD_FORK:
       state.scope.inherit(process(static_cast<pid_t>(header.link)).scope);
       state.spans.inherit(process(static_cast<pid_t>(header.link)).spans);

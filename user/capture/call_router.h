@@ -12,12 +12,12 @@ namespace infertrace {
 
 class CallRouter {
  public:
-  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, GpuSupport gpu, EventSink& sink,
-             StalenessCheck is_stale)
+  CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, GpuSupport gpu,
+             EventSink& sink, StalenessCheck is_stale)
       : sites_(sites),
         java_rules_(java_rules),
         python_(python),
-gpu_(std::move(gpu)),
+        gpu_(std::move(gpu)),
         sink_(sink),
         definitions_(sink),
         is_stale_(std::move(is_stale)) {}
@@ -26,6 +26,14 @@ gpu_(std::move(gpu)),
   void handle(const GpuBatch& batch) { process(static_cast<pid_t>(batch.sender.pid)).gpu.handle(batch); }
   AgentPhase agent_phase(pid_t pid) const;
   void finish_gpu();
+  // Notes who a process is while it is there to be asked.
+  void meet(pid_t pid) { process(pid); }
+  bool has_made_calls(pid_t pid) const {
+    return processes_.contains(pid) && processes_.at(pid)->scope.has_made_calls();
+  }
+  bool has_python_models(pid_t pid) const {
+    return processes_.contains(pid) && processes_.at(pid)->spans.has_python_models();
+  }
   void end_process(pid_t pid);
   // The probes were removed, so open calls and the handles of models may end unseen.
   void interrupt();
@@ -37,7 +45,7 @@ gpu_(std::move(gpu)),
           stacks(pid, scope, router.function_names_),
           java(scope, router.java_rules_),
           gpu(scope, router.gpu_),
-spans(scope, stacks, gpu, router.python_) {}
+          spans(scope, stacks, gpu, router.python_) {}
 
     ProcessScope scope;
     StackNamer stacks;

@@ -32,10 +32,10 @@ NameId Definitions::bounded_name(const std::string& text) {
   if (names_.size() < kMaxNames || names_.contains(text)) {
     return name(text);
   }
-  sink_.accept(
-      Warning{"too_many_names", fmt::format("operators, nodes, modules and kernels after the first {} distinct "
-                                            "ones are counted together as (other)",
-                                            kMaxNames)});
+  sink_.accept(Warning{"too_many_names",
+                       fmt::format("operators, nodes, modules and kernels after the first {} distinct "
+                                   "ones are counted together as (other)",
+                                   kMaxNames)});
   return name("(other)");
 }
 
@@ -59,7 +59,7 @@ ModelId Definitions::model(const Runtime& runtime, const ModelKey& key, ModelSou
   if (const auto known = models_.find({&runtime, key}); known != models_.end()) {
     return known->second;
   }
-  if (last_model_ >= kMaxModels) {
+  if (models_.size() >= kMaxModels) {
     return overflow_model(runtime);
   }
   if (source == ModelSource::CommandLine) {
@@ -82,7 +82,8 @@ ModelKey Definitions::key_of(ModelId model) const {
 }
 
 ModelId Definitions::new_placeholder(const Runtime& runtime) {
-  if (last_model_ >= kMaxModels) {
+  // They have a bound of their own, so that a stream of short-lived ones cannot crowd out those with names.
+  if (last_model_ - models_.size() >= kMaxModels) {
     return overflow_model(runtime);
   }
   const std::string name =

@@ -97,7 +97,9 @@ std::uint32_t own_pid_namespace() {
 }
 
 std::int64_t time_namespace_offset_ns(std::optional<pid_t> pid) {
-  const std::string offsets = read_file(fmt::format("/proc/{}/timens_offsets", pid ? std::to_string(*pid) : "self"), 4096).value_or("");
+  const std::string offsets =
+      read_file(fmt::format("/proc/{}/timens_offsets", pid ? std::to_string(*pid) : "self"), 4096)
+          .value_or("");
   for (const std::string_view line : split(offsets, '\n')) {
     const auto fields = split(line, ' ');
     if (fields.size() == 3 && fields[0] == "monotonic") {

@@ -170,18 +170,16 @@ Error opted_out_error(pid_t pid) {
 }
 
 // Docker, containerd and CRI-O all put the id, 64 hexadecimal digits, into the cgroup's path.
-std::optional<std::string> read_container_id(pid_t pid) {
-  constexpr std::size_t kIdLength = 64;
-  constexpr std::size_t kShownLength = 12;
-  const std::string text = read_proc(pid, "cgroup");
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t end = std::min(text.find_first_not_of("0123456789abcdef", at), text.size());
-    if (end - at == kIdLength) {
-      return text.substr(at, kShownLength);
+std::vector<pid_t> all_processes() {
+  std::vector<pid_t> pids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator each("/proc", error);
+       !error && each != std::filesystem::directory_iterator(); each.increment(error)) {
+    if (const auto pid = parse_integer<pid_t>(each->path().filename().string()); pid && *pid != ::getpid()) {
+      pids.push_back(*pid);
     }
-    at = end + 1;
   }
-  return std::nullopt;
+  return pids;
 }
 
 std::size_t read_memory(pid_t pid, std::uint64_t address, std::span<std::byte> out) {

@@ -42,6 +42,9 @@ std::optional<pid_t> live_thread(pid_t pid);
 // Fails, with the fix, unless `pid` is a running user process.
 Result<> check_target(pid_t pid);
 
+// Without the tracer itself.
+std::vector<pid_t> all_processes();
+
 // `roots` and all their descendants, parents first, without the tracer itself.
 std::vector<pid_t> with_descendants(const std::vector<pid_t>& roots);
 
@@ -53,7 +56,6 @@ Fd open_in_root(pid_t pid, const std::string& path, int flags);
 // Whether that environment sets INFERTRACE_DISABLE, to anything but 0.
 bool opts_out(pid_t pid);
 Error opted_out_error(pid_t pid);
-std::optional<std::string> read_container_id(pid_t pid);
 
 // Returns how many bytes could be read.
 std::size_t read_memory(pid_t pid, std::uint64_t address, std::span<std::byte> out);

@@ -1,5 +1,9 @@
 #include "capture/process_scope.h"
 
+#include <array>
+#include <cstring>
+
+#include "capture/fleet/cgroups.h"
 #include "capture/proc.h"
 
 namespace infertrace {
@@ -16,12 +20,24 @@ void ProcessScope::inherit(const ProcessScope& parent) {
   process_.labels = parent.process_.labels;
 }
 
-void ProcessScope::describe() {
+bool ProcessScope::describe() {
   if (const auto stat = read_stat(process_.pid)) {
     process_.name = stat->name;
   }
-  if (const auto container = read_container_id(process_.pid)) {
-    process_.labels["container"] = *container;
+  auto labels = read_labels(process_.pid);
+  if (labels) {
+    process_.labels = std::move(*labels);
+  }
+  return labels.has_value();
+}
+
+void ProcessScope::found(const it_header& record) {
+  std::array<char, sizeof record.sp + sizeof record.link + 1> name{};
+  std::memcpy(name.data(), &record.sp, sizeof record.sp);
+  std::memcpy(&name.at(sizeof record.sp), &record.link, sizeof record.link);
+  if (!describe() && process_.labels.empty()) {
+    process_.name = name.data();
+    process_.labels = read_labels(static_cast<pid_t>(record.site)).value_or(Labels());
   }
 }
 

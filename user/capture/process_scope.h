@@ -13,6 +13,9 @@ class ProcessScope {
  public:
   ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink);
   void inherit(const ProcessScope& parent);
+  // Takes from an IT_RECORD_FOUND what /proc no longer shows.
+  void found(const it_header& record);
+  bool has_made_calls() const { return process_.id != 0; }
 
   pid_t pid() const { return process_.pid; }
   // Defines the process on first use.
@@ -38,7 +41,8 @@ class ProcessScope {
   void set_java_span(std::uint32_t tid, SpanId span);
 
  private:
-  void describe();
+  // Returns false if the process is gone.
+  bool describe();
 
   Definitions& definitions_;
   EventSink& sink_;

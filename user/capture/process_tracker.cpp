@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/clock.h"
 #include "capture/proc.h"
@@ -60,12 +61,36 @@ void ProcessTracker::add_unstarted(pid_t pid) {
   processes_.try_emplace(pid);
 }
 
+void ProcessTracker::add_found(pid_t pid, std::optional<std::int64_t> changed_ns) {
+  const auto [entry, is_new] = processes_.try_emplace(pid);
+  Process& process = entry->second;
+  if (is_new) {
+    if (!tracer_.follow(pid)) {
+      sink_.accept(Loss{LossCause::ProcessEvents, 1});
+    }
+    process.attachment.interest = {.is_idle = true, .on_trial = true};
+    check_opt_out({pid, live_thread(pid).value_or(pid)}, process);
+  }
+  process.changed_ns = process.changed_ns ? process.changed_ns : changed_ns;
+  stale_.insert(pid);
+}
+
+Attachment* ProcessTracker::attachment_of(pid_t pid) {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() ? &found->second.attachment : nullptr;
+}
+
+std::vector<pid_t> ProcessTracker::pids() const {
+  const auto keys = std::views::keys(processes_);
+  return {keys.begin(), keys.end()};
+}
+
 void ProcessTracker::handle(const it_header& record) {
   const auto pid = static_cast<pid_t>(record.pid);
   if (record.kind == IT_RECORD_FORK) {
     forked(record);
-  } else if (record.kind == IT_RECORD_PROCESS_EXIT) {
-    ended(pid, record.time_ns);
+  } else if (record.kind == IT_RECORD_PROCESS_EXIT || (finds_processes_ && record.kind == IT_RECORD_EXEC)) {
+    remove(pid, record.time_ns);
   } else if (record.kind == IT_RECORD_THREAD_EXIT) {
     thread_ended(record);
   } else if ((record.flags & IT_UNLOADING) != 0) {
@@ -73,7 +98,7 @@ void ProcessTracker::handle(const it_header& record) {
     if (const auto known = processes_.find(pid); known != processes_.end()) {
       close_gaps(pid, known->second, record.time_ns);
     }
-  } else {
+  } else if (!finds_processes_ || processes_.contains(pid)) {
     // Even a process whose fork went unreported must be let go if it is held.
     changed(record, processes_[pid]);
   }
@@ -83,15 +108,18 @@ void ProcessTracker::forked(const it_header& record) {
   const auto pid = static_cast<pid_t>(record.pid);
   const auto [entry, is_new] = processes_.try_emplace(pid);
   const auto parent = processes_.find(static_cast<pid_t>(record.link));
+  if (is_new) {
+    entry->second.attachment.interest =
+        parent != processes_.end() ? parent->second.attachment.interest
+                                   : Interest{.is_idle = finds_processes_, .on_trial = finds_processes_};
+  }
   if (!is_new || (record.flags & IT_SHARES_MEMORY) != 0) {
     return;
   }
-  if (parent != processes_.end() && (parent->second.attachment.serves_user ||
+  if (parent != processes_.end() && (parent->second.attachment.has_own_probes ||
                                      parent->second.forked_probed_ns || stale_.contains(parent->first))) {
     entry->second.forked_probed_ns = record.time_ns;
   }
-  entry->second.attachment.python_methods =
-      parent != processes_.end() && parent->second.attachment.python_methods;
   // A child that is to be held reports again when it has stopped.
   if ((record.flags & IT_HELD) == 0) {
     stale_.insert(pid);
@@ -109,7 +137,8 @@ void ProcessTracker::changed(const it_header& record, Process& process) {
     process.forked_probed_ns.reset();
     process.environment_checked = false;
     process.attachment.serves_user = false;
-    process.attachment.python_methods = false;
+    process.attachment.has_own_probes = false;
+    process.attachment.interest = {};
     process.attachment.plans.clear();
     process.attachment.java_agent.reset();
     process.attachment.gpu = {};
@@ -149,7 +178,7 @@ void ProcessTracker::release(Process& process) {
   }
 }
 
-void ProcessTracker::ended(pid_t pid, std::int64_t time_ns) {
+void ProcessTracker::remove(pid_t pid, std::int64_t time_ns) {
   if (auto node = processes_.extract(pid)) {
     close_gaps(pid, node.mapped(), time_ns);
     attacher_.detach(node.mapped().attachment);
@@ -193,21 +222,27 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   constexpr int kMaxAttempts = 3;
   Refreshed total{.incomplete = true};
   for (int attempt = 0; attempt < kMaxAttempts && total.incomplete; ++attempt) {
-    const auto refreshed = attacher_.refresh({pid, *thread, process.held_at_exec}, process.attachment);
+    const auto refreshed =
+        attacher_.refresh({{pid, *thread}, process.held_at_exec, process.changed_ns}, process.attachment);
     if (!refreshed) {
-      return live_thread(pid) ? fail(refreshed.error()) : Result<>();
+      if (live_thread(pid)) {
+        return fail(refreshed.error());
+      }
+      ++vanished_;
+      return {};
     }
     if (refreshed->adds_jvm) {
       new_jvms_.push_back(pid);
     }
     total = {total.adds_for_user || refreshed->adds_for_user, refreshed->incomplete};
   }
+  vanished_ += total.incomplete || process.attachment.plans.empty() ? 1 : 0;
   // A process with no files at all is exiting, and what it had can no longer be told.
   if (!total.incomplete && !process.attachment.plans.empty()) {
     if (!total.adds_for_user) {
       process.changed_ns.reset();
     }
-    if (!process.attachment.serves_user) {
+    if (!process.attachment.has_own_probes) {
       process.forked_probed_ns.reset();
     }
   }
@@ -215,11 +250,11 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   return {};
 }
 
-bool ProcessTracker::check_opt_out(AttachTarget target, Process& process) {
+bool ProcessTracker::check_opt_out(LinkTarget target, Process& process) {
   if (!std::exchange(process.environment_checked, true)) {
     process.opted_out = opts_out(target.thread);
     if (process.opted_out) {
-      tracer_.mark_opted_out(target.pid);
+      tracer_.change_process(target.pid, [](it_process& each) { each.opted_out = 1; });
       attacher_.detach(process.attachment);
       const auto stat = read_stat(target.pid);
       sink_.accept(
@@ -238,7 +273,7 @@ std::vector<pid_t> ProcessTracker::resynchronize() {
     (live_thread(pid) ? alive : dead).push_back(pid);
   }
   for (const pid_t pid : dead) {
-    ended(pid, monotonic_ns());
+    remove(pid, monotonic_ns());
   }
   const std::vector<pid_t> adopted = adopt(alive);
   stale_.insert(alive.begin(), alive.end());
@@ -280,7 +315,7 @@ std::optional<ResidentAgent> ProcessTracker::probe_java_agent(pid_t pid) {
 
 void ProcessTracker::probe_python_methods(pid_t pid) {
   const auto found = processes_.find(pid);
-  if (found != processes_.end() && !std::exchange(found->second.attachment.python_methods, true)) {
+  if (found != processes_.end() && !std::exchange(found->second.attachment.interest.python_methods, true)) {
     stale_.insert(pid);
   }
 }
@@ -311,7 +346,8 @@ void ProcessTracker::lower_semaphores() {
 
 bool ProcessTracker::observes(pid_t pid) const {
   const auto found = processes_.find(pid);
-  return found != processes_.end() && !found->second.attachment.probes.empty();
+  return found != processes_.end() &&
+         (finds_processes_ ? !found->second.opted_out : !found->second.attachment.probes.empty());
 }
 
 }  // namespace infertrace

@@ -16,13 +16,25 @@ namespace infertrace {
 
 class ProcessTracker {
  public:
-  ProcessTracker(BpfTracer& tracer, Attacher& attacher, EventSink& sink, bool follow_children)
-      : tracer_(tracer), attacher_(attacher), sink_(sink), follow_children_(follow_children) {}
+  ProcessTracker(BpfTracer& tracer, Attacher& attacher, EventSink& sink, TracerOptions options)
+      : tracer_(tracer),
+        attacher_(attacher),
+        sink_(sink),
+        finds_processes_(options.discovery != IT_GIVEN),
+        follow_children_(options.follow_children && !finds_processes_) {}
 
   // Follows and probes running processes.
   Result<> add_running(const std::vector<pid_t>& pids);
   // Follows a child that has yet to exec.
   void add_unstarted(pid_t pid);
+
+  // Follows a process that was found, or looks at a known one again at the next settle(). It may have run
+  // unprobed code since `changed_ns`.
+  void add_found(pid_t pid, std::optional<std::int64_t> changed_ns);
+  void remove(pid_t pid, std::int64_t time_ns);
+  // Null for a process that is not followed.
+  Attachment* attachment_of(pid_t pid);
+  std::vector<pid_t> pids() const;
 
   // Takes note of a fork, exec, new library, or the exit of a thread or process. The slow part waits for
   // settle().
@@ -51,7 +63,9 @@ class ProcessTracker {
 
   // False for a process that opted out, or that merely shares a traced one's memory.
   bool observes(pid_t pid) const;
-  bool empty() const { return processes_.empty(); }
+  std::size_t size() const { return processes_.size(); }
+  // Those that ended while they were being probed.
+  std::uint64_t vanished() const { return vanished_; }
 
  private:
   struct Process {
@@ -70,16 +84,17 @@ class ProcessTracker {
   void thread_ended(const it_header& record);
   void start_afresh(Process& process);
   void release(Process& process);
-  void ended(pid_t pid, std::int64_t time_ns);
   Result<> refresh(pid_t pid, Process& process);
-  bool check_opt_out(AttachTarget target, Process& process);
+  bool check_opt_out(LinkTarget target, Process& process);
   void close_gaps(pid_t pid, Process& process, std::int64_t time_ns);
   std::vector<pid_t> adopt(const std::vector<pid_t>& roots);
 
   BpfTracer& tracer_;
   Attacher& attacher_;
   EventSink& sink_;
+  bool finds_processes_;
   bool follow_children_;
+  std::uint64_t vanished_ = 0;
   bool paused_ = false;
   std::map<pid_t, Process> processes_;
   std::set<pid_t> stale_;

@@ -69,6 +69,8 @@ std::uint32_t helper_action(Helper helper) {
       return IT_ENTER | IT_PYTHON;
     case Helper::GpuMarker:
       return IT_GPU_BATCH;
+    case Helper::Sign:
+      return IT_SIGN;
     case Helper::GpuSwitch:
     case Helper::None:
       break;

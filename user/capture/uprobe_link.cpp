@@ -58,8 +58,8 @@ Fd create_perf_link(int program, const std::string& path, pid_t pid, ProbePoint 
   attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
   attributes.config = point.semaphore_offset << 32;
   attributes.probe_offset = point.offset;
-  const Fd event(
-      static_cast<int>(::syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  const Fd event(static_cast<int>(::syscall(SYS_perf_event_open, &attributes, pid == kEveryProcess ? -1 : pid,
+                                            pid == kEveryProcess ? 0 : -1, -1, PERF_FLAG_FD_CLOEXEC)));
   if (!event) {
     return {};
   }

@@ -14,6 +14,8 @@
 
 namespace infertrace {
 
+constexpr pid_t kEveryProcess = 0;
+
 // BPF_TRACE_UPROBE_MULTI, which is newer than Debian 12's headers and libbpf.
 constexpr std::uint32_t kUprobeMultiAttachType = 48;
 

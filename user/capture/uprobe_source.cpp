@@ -27,6 +27,11 @@ Result<std::unique_ptr<UprobeSource>> UprobeSource::create(SourceOptions options
   if (source->options_.tracer.hold) {
     source->guardian_ = TRY(start_guardian(source->tracer_->holds_fd()));
   }
+  if (UprobeSource& self = *source; self.options_.tracer.discovery != IT_GIVEN) {
+    self.fleet_ = TRY(Fleet::create({*self.tracer_, self.linker_, self.sites_, planner, self.attacher_,
+                                     self.tracker_, self.router_, sink},
+                                    self.options_.cgroup));
+  }
   return source;
 }
 
@@ -36,13 +41,14 @@ UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions opti
       options_(std::move(options)),
       sink_(sink),
       sites_(*tracer_, planner.catalog()),
-      attacher_(*tracer_, sites_, planner, sink),
-      tracker_(*tracer_, attacher_, sink, options_.tracer.follow_children),
+      linker_(*tracer_),
+      attacher_(linker_, sites_, planner, sink),
+      tracker_(*tracer_, attacher_, sink, options_.tracer),
       router_(sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_},
-{planner.options().gpu == GpuDetail::Launches ? GpuView::Launches : GpuView::Calls,
-[this](it_own_thread thread) { return tracer_->visible_tid(thread); },
-[this](pid_t pid) { tracker_.give_up_gpu_agent(pid); }}, sink,
-              [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
+              {planner.options().gpu == GpuDetail::Launches ? GpuView::Launches : GpuView::Calls,
+               [this](it_own_thread thread) { return tracer_->visible_tid(thread); },
+               [this](pid_t pid) { tracker_.give_up_gpu_agent(pid); }},
+              sink, [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
       java_(
           options_.java_agent, options_.java_rules,
           [this](pid_t pid) { return tracker_.probe_java_agent(pid); }, sink) {}
@@ -54,8 +60,12 @@ UprobeSource::~UprobeSource() {
 }
 
 Result<std::int64_t> UprobeSource::start(const std::function<bool()>& interrupted) {
-  if (!options_.pids.empty()) {
+  if (fleet_) {
+    fleet_->start(interrupted);
+  } else if (!options_.pids.empty()) {
     TRY(tracker_.add_running(options_.pids));
+  }
+  if (fleet_ || !options_.pids.empty()) {
     for (collect(); java_.busy() && !interrupted(); collect()) {
       std::this_thread::sleep_for(kAgentPoll);
     }
@@ -70,10 +80,9 @@ bool UprobeSource::collect() {
   const std::int64_t now_ns = monotonic_ns();
   const bool more = process_batch();
   if (!more && std::exchange(needs_resynchronizing_, false)) {
-    for (const pid_t pid : tracker_.resynchronize()) {
-      router_.end_process(pid);
-    }
+    resynchronize();
   }
+  const bool more_to_find = fleet_ && fleet_->advance(more);
   tracker_.settle();
   for (const pid_t pid : tracker_.take_new_jvms()) {
     java_.add(pid);
@@ -82,19 +91,56 @@ bool UprobeSource::collect() {
   if (!more) {
     sink_.accept(Watermark{now_ns});
   }
-  return more;
+  return more || more_to_find;
+}
+
+// A fleet lets go of dead processes by itself.
+void UprobeSource::resynchronize() {
+  if (fleet_) {
+    fleet_->rescan();
+    return;
+  }
+  for (const pid_t pid : tracker_.resynchronize()) {
+    router_.end_process(pid);
+  }
+}
+
+bool UprobeSource::is_quiet() const {
+  return fleet_ && !options_.tracer.gpu && monotonic_ns() - latest_record_ns_ > kSecond;
+}
+
+SourceHealth UprobeSource::health() const {
+  SourceHealth health{.processes = tracker_.size(),
+                      .probes = linker_.probes(),
+                      .hits = tracer_->hits(),
+                      .attach_failures = attacher_.failures(),
+                      .vanished_processes = tracker_.vanished()};
+  if (fleet_) {
+    fleet_->add_to(health);
+  }
+  return health;
 }
 
 void UprobeSource::pause() {
   tracer_->set_enabled(false);
+  stop_gpu_agents();
   while (process_batch()) {
   }
   tracker_.pause();
+  if (fleet_) {
+    fleet_->pause();
+  }
   router_.interrupt();
 }
 
 std::int64_t UprobeSource::resume() {
+  if (fleet_) {
+    fleet_->resume();
+  }
   tracker_.resume();
+  for (const AgentPhase phase : {AgentPhase::Silent, AgentPhase::Stopped}) {
+    await_gpu_agents(phase, [] { return false; });
+  }
   tracer_->set_enabled(true);
   return start_ns_ = monotonic_ns();
 }
@@ -102,10 +148,7 @@ std::int64_t UprobeSource::resume() {
 std::int64_t UprobeSource::stop() {
   tracer_->set_enabled(false);
   const std::int64_t stop_ns = monotonic_ns();
-  if (options_.tracer.gpu) {
-    tracker_.lower_semaphores();
-    await_gpu_agents(AgentPhase::Collecting, [] { return false; });
-  }
+  stop_gpu_agents();
   tracer_->stop_following();
   while (process_batch() && monotonic_ns() < stop_ns + (2 * kGpuPatienceNs)) {
   }
@@ -118,6 +161,13 @@ std::int64_t UprobeSource::stop() {
   return stop_ns;
 }
 
+void UprobeSource::stop_gpu_agents() {
+  if (options_.tracer.gpu) {
+    tracker_.lower_semaphores();
+    await_gpu_agents(AgentPhase::Collecting, [] { return false; });
+  }
+}
+
 // Waits until no CUPTI agent is in `phase`.
 void UprobeSource::await_gpu_agents(AgentPhase phase, const std::function<bool()>& interrupted) {
   const std::int64_t deadline_ns = monotonic_ns() + kGpuPatienceNs;
@@ -126,10 +176,14 @@ void UprobeSource::await_gpu_agents(AgentPhase phase, const std::function<bool()
     if (!process_batch()) {
       std::this_thread::sleep_for(kAgentPoll);
     }
-    std::erase_if(pids, [&](pid_t pid) { return router_.agent_phase(pid) != phase || !tracker_.observes(pid); });
+    std::erase_if(pids,
+                  [&](pid_t pid) { return router_.agent_phase(pid) != phase || !tracker_.observes(pid); });
   }
   for (const pid_t pid : phase == AgentPhase::Silent ? pids : std::vector<pid_t>()) {
-    sink_.accept(Warning{"gpu_agent_failed", fmt::format("the CUPTI agent in process {} has not answered; its GPU work is seen once it does", pid)});
+    sink_.accept(Warning{
+        "gpu_agent_failed",
+        fmt::format("the CUPTI agent in process {} has not answered; its GPU work is seen once it does",
+                    pid)});
   }
 }
 
@@ -155,24 +209,32 @@ bool UprobeSource::process_batch() {
   for (std::size_t left = kBatchRecords; left > 0 && !queue_.empty(); --left) {
     const Record record = std::move(queue_.front());
     queue_.pop_front();
-    const bool about_process = record.header.kind >= IT_RECORD_FORK;
-    reached_ns = record.header.time_ns;
-    if (about_process) {
-      process_gpu_batches(reached_ns, SIZE_MAX);
-    }
-    if (about_process || record.header.kind == IT_RECORD_THREAD_EXIT) {
-      tracker_.handle(record.header);
-    }
-    const bool observed = tracker_.observes(static_cast<pid_t>(record.header.pid));
-    const bool defines = record.header.kind == IT_RECORD_JAVA && !record.text.empty();
-    if (about_process || (observed && (defines || record.header.time_ns >= start_ns_))) {
-      router_.handle(record);
-    }
+    reached_ns = latest_record_ns_ = record.header.time_ns;
+    process(record);
   }
   const bool is_behind = more || !queue_.empty();
   const bool gpu_is_behind = process_gpu_batches(is_behind ? reached_ns : now_ns, kGpuBatches);
   report_losses();
   return is_behind || gpu_is_behind;
+}
+
+void UprobeSource::process(const Record& record) {
+  const it_header& header = record.header;
+  const bool about_process = header.kind >= IT_RECORD_FORK;
+  if (about_process) {
+    process_gpu_batches(header.time_ns, SIZE_MAX);
+  }
+  if ((about_process && header.kind <= IT_RECORD_PROCESS_EXIT) || header.kind == IT_RECORD_THREAD_EXIT) {
+    tracker_.handle(header);
+  }
+  if (fleet_ && !fleet_->handle(header)) {
+    return;
+  }
+  const bool defines = header.kind == IT_RECORD_JAVA && !record.text.empty();
+  if (about_process ||
+      (tracker_.observes(static_cast<pid_t>(header.pid)) && (defines || header.time_ns >= start_ns_))) {
+    router_.handle(record);
+  }
 }
 
 void UprobeSource::report_losses() {

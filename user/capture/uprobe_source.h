@@ -6,13 +6,13 @@
 #include <memory>
 #include <vector>
 
-#include "capture/call_router.h"
-#include "capture/process_tracker.h"
+#include "capture/fleet/fleet.h"
 
 namespace infertrace {
 
 struct SourceOptions {
-  std::vector<pid_t> pids;  // with none, the target is a command: see follow_command()
+  std::vector<pid_t> pids;  // none if processes are to be found, or for follow_command()
+  std::optional<Cgroup> cgroup;
   TracerOptions tracer;
   std::string java_agent;  // the library to attach to JVMs, if any
   JavaRules java_rules;
@@ -36,13 +36,18 @@ class UprobeSource final : public Source {
   void pause() override;
   std::int64_t resume() override;
   std::int64_t stop() override;
-  int wake_fd() const override { return tracer_->wake_fd(); }
-  bool finished() const override { return tracker_.empty(); }
+  int wake_fd() const override { return fleet_ ? fleet_->wake_fd() : tracer_->wake_fd(); }
+  bool is_quiet() const override;
+  SourceHealth health() const override;
+  bool finished() const override { return !fleet_ && tracker_.size() == 0; }
 
  private:
   bool process_batch();
+  void process(const Record& record);
   bool process_gpu_batches(std::int64_t until_ns, std::size_t limit);
+  void stop_gpu_agents();
   void await_gpu_agents(AgentPhase phase, const std::function<bool()>& interrupted);
+  void resynchronize();
   void report_losses();
   bool is_stale(pid_t pid, Handle handle);
 
@@ -51,13 +56,16 @@ class UprobeSource final : public Source {
   SourceOptions options_;
   EventSink& sink_;
   SiteTable sites_;
+  Linker linker_;
   Attacher attacher_;
   ProcessTracker tracker_;
   CallRouter router_;
   JavaAgents java_;
+  std::unique_ptr<Fleet> fleet_;  // null if the processes are given
   std::deque<Record> queue_;
   std::optional<GpuBatch> gpu_batch_;  // taken from its ring ahead of its time
   std::int64_t start_ns_ = 0;
+  std::int64_t latest_record_ns_ = 0;
   it_state reported_{};
   bool needs_resynchronizing_ = false;
 };

@@ -2,32 +2,62 @@
 
 #include <algorithm>
 
+#include "capture/fleet/shared_probes.h"
+
 namespace infertrace {
+namespace {
+
+// The unwinder is probed only where there are calls for an exception to end, and the interpreter only where
+// it may call a model. A link in the loader briefly stops every process that maps it, so a process that is
+// found gets one only when it has links of its own to take out of an unloaded library.
+bool is_wanted(const Attachment& attachment, const FunctionPlan& function, bool with_python) {
+  const Interest& interest = attachment.interest;
+  switch (function.helper) {
+    case Helper::Loader:
+      return !interest.is_idle || attachment.covers.empty() || attachment.has_own_probes;
+    case Helper::JavaMarker:
+      return true;
+    case Helper::Throw:
+    case Helper::Catch:
+      return attachment.serves_user && !interest.is_idle;
+    case Helper::PythonCall:
+      return with_python && interest.python == PythonWatch::Calls;
+    case Helper::PythonMethod:
+      return attachment.serves_user && interest.python_methods && interest.python == PythonWatch::Calls;
+    case Helper::Sign:
+      return interest.python == PythonWatch::Signs;
+    default:
+      return attachment.serves_user && (!function.serves_gpu() || attachment.gpu.probes_driver);
+  }
+}
+
+}  // namespace
 
 bool needs_python(const Attachment& attachment) {
   return std::ranges::any_of(attachment.plans, [](const auto& each) { return each.second->needs_python(); });
 }
 
-// The unwinder is probed only where there are calls for an exception to end, and the interpreter only where
-// it may call a model.
-std::vector<const FunctionPlan*> wanted_functions(const Attachment& attachment) {
+bool is_covered(const Attachment& attachment, const FunctionPlan& function) {
+  const auto cover = attachment.covers.find(function.entry.file);
+  return cover != attachment.covers.end() && cover->second->entries.contains(function.entry.offset);
+}
+
+WantedFunctions wanted_functions(const Attachment& attachment) {
+  WantedFunctions wanted;
   const bool with_python = needs_python(attachment);
-  std::vector<const FunctionPlan*> wanted;
   for (const auto& [file, plan] : attachment.plans) {
     for (const FunctionPlan& function : plan->functions) {
-      const bool is_asked_for =
-          function.helper == Helper::PythonCall ? with_python : attachment.python_methods;
-      const bool is_needless = function.calls_python() ? !is_asked_for : function.serves_gpu() && !attachment.gpu.probes_driver;
-      if (is_needless && function.custom_name.empty()) {
-        continue;
-      }
-      if (attachment.serves_user || function.helper == Helper::Loader ||
-          function.helper == Helper::JavaMarker) {
-        wanted.push_back(&function);
+      if (!function.custom_name.empty()) {
+        wanted.lasting.push_back(&function);
+      } else if (is_wanted(attachment, function, with_python)) {
+        const bool comes_and_goes =
+            function.helper == Helper::Sign || (function.calls_python() && attachment.interest.on_trial);
+        (comes_and_goes ? wanted.on_trial : wanted.lasting).push_back(&function);
       }
     }
   }
-  std::ranges::stable_partition(wanted, [](const FunctionPlan* each) { return each->custom_name.empty(); });
+  std::ranges::stable_partition(wanted.lasting,
+                                [](const FunctionPlan* each) { return each->custom_name.empty(); });
   return wanted;
 }
 

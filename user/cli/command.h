@@ -18,7 +18,7 @@ namespace infertrace {
 struct Launch {
   std::vector<std::string> arguments;
   bool stdout_to_stderr = false;
-  rlimit open_files{};  // as it was before the tracer raised its own
+  rlimit open_files{};                           // as it was before the tracer raised its own
   std::map<std::string, std::string> variables;  // each is set unless it has a value already
 };
 

@@ -1,7 +1,8 @@
 #include "cli/control_socket.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -16,8 +17,12 @@
 namespace infertrace {
 namespace {
 
-// A request is this word and the four numbers of a SummaryRequest. The answer is text, and then a zero byte.
+// A request is this word and the numbers of a SummaryRequest. The answer is text, and then a zero byte.
 constexpr std::string_view kRequestWord = "summary";
+constexpr std::size_t kFirstPid = 5;
+constexpr std::size_t kMaxRequestBytes = 32U << 10;
+// This has no answer but the release of the lock.
+constexpr std::string_view kYieldRequest = "yield\n";
 constexpr std::size_t kMaxClients = 16;
 constexpr timeval kPatience{.tv_sec = 30, .tv_usec = 0};
 
@@ -48,7 +53,7 @@ bool is_root(const Fd& peer) {
 
 std::optional<SummaryRequest> parse_request(std::string_view line) {
   const auto words = split(first_line(line), ' ');
-  if (words.size() != 5 || words[0] != kRequestWord) {
+  if (words.size() < kFirstPid || words[0] != kRequestWord) {
     return std::nullopt;
   }
   const auto number = [&](std::size_t index) {
@@ -57,8 +62,12 @@ std::optional<SummaryRequest> parse_request(std::string_view line) {
   if (number(1) > static_cast<int>(OutputFormat::Csv) || number(2) > static_cast<int>(GroupBy::Host)) {
     return std::nullopt;
   }
-  return SummaryRequest{static_cast<OutputFormat>(number(1)), static_cast<GroupBy>(number(2)), number(3),
-                        number(4) == 1};
+  SummaryRequest request{static_cast<OutputFormat>(number(1)), static_cast<GroupBy>(number(2)), number(3),
+                         number(4) == 1};
+  for (std::size_t index = kFirstPid; index < words.size(); ++index) {
+    request.pids.insert(parse_integer<std::int32_t>(words[index]).value_or(-1));
+  }
+  return request;
 }
 
 void send_and_close(Fd client, std::string text) {
@@ -95,10 +104,12 @@ void ControlSocket::serve(const std::function<std::string(const SummaryRequest&)
     clients_.erase(clients_.begin());
   }
   for (Fd& client : clients_) {
-    std::array<char, 64> line{};
+    std::string line(kMaxRequestBytes, '\0');
     const ssize_t size = ::recv(client.get(), line.data(), line.size(), MSG_DONTWAIT);
-    if (const auto request =
-            parse_request({line.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))})) {
+    line.resize(std::max<ssize_t>(size, 0));
+    if (line == kYieldRequest) {
+      yield_request_ = std::exchange(client, {});
+    } else if (const auto request = parse_request(line)) {
       send_and_close(std::move(client), answer(*request));
     } else if (size >= 0) {
       client.reset();
@@ -120,8 +131,13 @@ Result<std::string> ask_session(const std::string& lock_file, const SummaryReque
     return fail("no session is running under the lock " + lock_file,
                 "start one, or give the --lock-file that it has");
   }
-  write_all(socket.get(), fmt::format("{} {} {} {} {:d}\n", kRequestWord, static_cast<int>(request.format),
-                                      static_cast<int>(request.by), request.width, request.colour));
+  const std::string line =
+      fmt::format("{} {} {} {} {:d} {}\n", kRequestWord, static_cast<int>(request.format),
+                  static_cast<int>(request.by), request.width, request.colour, fmt::join(request.pids, " "));
+  if (line.size() > kMaxRequestBytes) {
+    return fail("-p names too many processes, with their descendants", "leave it out, and use --by process");
+  }
+  write_all(socket.get(), line);
   std::string text;
   std::array<char, 16384> chunk{};
   for (ssize_t size = 0; (size = ::read(socket.get(), chunk.data(), chunk.size())) > 0;) {
@@ -132,6 +148,18 @@ Result<std::string> ask_session(const std::string& lock_file, const SummaryReque
   }
   text.pop_back();
   return text;
+}
+
+Fd ask_to_yield(const std::string& lock_file) {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const bool has_asked =
+      with_address(socket_path(lock_file), socket, ::connect) == 0 && write_all(socket.get(), kYieldRequest);
+  return has_asked ? std::move(socket) : Fd();
+}
+
+bool has_hung_up(const Fd& connection) {
+  pollfd watched{connection.get(), POLLRDHUP, 0};
+  return ::poll(&watched, 1, 0) > 0;
 }
 
 }  // namespace infertrace

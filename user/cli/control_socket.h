@@ -1,7 +1,9 @@
-// The socket beside the lock file, over which `infertrace summary` asks a session. Only root can use it.
+// The socket beside the lock file, over which `infertrace summary` asks a session, and a session asks an
+// agent for the lock. Only root can use it.
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "base/fd.h"
@@ -14,6 +16,7 @@ struct SummaryRequest {
   GroupBy by = GroupBy::Model;
   std::size_t width = 0;
   bool colour = false;
+  std::set<std::int32_t> pids;  // empty for all
 };
 
 class ControlSocket {
@@ -27,13 +30,19 @@ class ControlSocket {
 
   // Answers those who have asked, and waits for nobody.
   void serve(const std::function<std::string(const SummaryRequest&)>& answer);
+  // The connection of a session that wants the lock, if one has asked.
+  Fd take_yield_request() { return std::exchange(yield_request_, {}); }
 
  private:
   std::string path_;
   Fd socket_;
+  Fd yield_request_;
   std::vector<Fd> clients_;  // whose requests have yet to come
 };
 
 Result<std::string> ask_session(const std::string& lock_file, const SummaryRequest& request);
+// Empty if no session listens.
+Fd ask_to_yield(const std::string& lock_file);
+bool has_hung_up(const Fd& connection);
 
 }  // namespace infertrace

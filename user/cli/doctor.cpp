@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "capture/bpf_tracer.h"
 #include "capture/gpu/gpu_route.h"
-#include "capture/proc.h"
 #include "capture/jvm/attach_client.h"
+#include "capture/proc.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/off_switch.h"
@@ -104,10 +104,12 @@ void check_gpu(const Options& options, const Survey& survey, Checkup& checkup) {
   for (const pid_t pid : options.follow_children ? with_descendants(options.pids) : options.pids) {
     auto injection = check_injection(pid);
     if (!injection) {
-      injection.error().message = fmt::format("process {} gives no device times, because {}", pid, injection.error().message);
+      injection.error().message =
+          fmt::format("process {} gives no device times, because {}", pid, injection.error().message);
     }
     if (names_gpu_agent(pid)) {
-      checkup.expect("gpu", injection, fmt::format("process {} can reach the CUPTI agent, {}", pid, injection.value_or("")));
+      checkup.expect("gpu", injection,
+                     fmt::format("process {} can reach the CUPTI agent, {}", pid, injection.value_or("")));
     } else if (std::ranges::count(survey.gpu_users, pid) > 0) {
       checkup.note("gpu", injection.error().message, injection.error().hint);
     }
@@ -159,7 +161,7 @@ Result<int> run_doctor(const Options& options) {
       const auto agent = find_gpu_agent();
       checkup.expect("gpu", agent, "would give it the CUPTI agent, " + agent.value_or(""));
     }
-  } else if (!options.pids.empty() && catalog) {
+  } else if ((!options.pids.empty() || options.is_system_wide()) && catalog) {
     const auto process = check_process(options, *catalog, checkup);
     checkup.expect("target", process, process.value_or(""));
   }

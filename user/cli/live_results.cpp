@@ -6,6 +6,7 @@
 namespace infertrace {
 
 Result<std::unique_ptr<LiveResults>> LiveResults::open(const Options& options) {
+  auto exports = TRY(Exports::open(options));
   auto file = TRY(ResultFile::open(options.output));
   std::unique_ptr<Recorder> recorder;
   if (!options.write.empty()) {
@@ -16,19 +17,23 @@ Result<std::unique_ptr<LiveResults>> LiveResults::open(const Options& options) {
     }
     recorder = TRY(Recorder::open(target));
   }
-  return std::make_unique<LiveResults>(options, std::move(file), std::move(recorder));
+  return std::make_unique<LiveResults>(options, std::move(file), std::move(recorder), std::move(exports));
 }
 
 // The recording comes first, so that it is in place by the time `ready` can be read.
 LiveResults::LiveResults(const Options& options, std::unique_ptr<ResultFile> file,
-                         std::unique_ptr<Recorder> recorder)
+                         std::unique_ptr<Recorder> recorder, std::unique_ptr<Exports> exports)
     : file_(std::move(file)),
       recorder_(std::move(recorder)),
+      exports_(std::move(exports)),
       presenter_(make_presenter(options, file_->style(options.grouping()), *this)),
       summarizer_({.by = options.grouping(), .reset = options.reset}, *presenter_),
       filter_(options.filter, sinks_) {
   if (recorder_) {
     sinks_.add(*recorder_);
+  }
+  if (exports_) {
+    exports_->add_to(sinks_);
   }
   sinks_.add(summarizer_);
 }
@@ -85,6 +90,9 @@ bool LiveResults::finish(Signals& signals) {
       print_error(written.error());
       is_whole = false;
     }
+  }
+  if (exports_) {
+    exports_->finish();
   }
   return is_whole;
 }

@@ -1,7 +1,9 @@
-// All that a live trace makes of its calls: the summaries, which go to stdout or a file, and the recording.
+// All that a live trace makes of its calls: the summaries, which go to stdout or a file, the recording and
+// the metrics.
 #pragma once
 
 #include "analysis/call_filter.h"
+#include "cli/exports.h"
 #include "cli/result_file.h"
 #include "cli/signals.h"
 #include "recording/recorder.h"
@@ -13,10 +15,13 @@ class LiveResults final : private Output {
  public:
   // Leaves existing files as they are, and starts no thread, until the trace starts.
   static Result<std::unique_ptr<LiveResults>> open(const Options& options);
-  LiveResults(const Options& options, std::unique_ptr<ResultFile> file, std::unique_ptr<Recorder> recorder);
+  LiveResults(const Options& options, std::unique_ptr<ResultFile> file, std::unique_ptr<Recorder> recorder,
+              std::unique_ptr<Exports> exports);
 
   CallSink& sink() { return filter_; }
   Summarizer& summarizer() { return summarizer_; }
+  // Null unless metrics are asked for.
+  Exports* exports() { return exports_.get(); }
 
   // Takes note of what the writers could not write.
   void check_writers();
@@ -36,6 +41,7 @@ class LiveResults final : private Output {
   std::unique_ptr<ResultFile> file_;
   std::unique_ptr<OutputQueue> queue_;
   std::unique_ptr<Recorder> recorder_;  // or null
+  std::unique_ptr<Exports> exports_;    // or null
   std::unique_ptr<Presenter> presenter_;
   Summarizer summarizer_;
   CallSinks sinks_;

@@ -14,20 +14,19 @@ constexpr const char* kUsage =
     R"(Shows each model's latency, batch size, errors and load time in a running process.
 
 Usage: infertrace [OPTIONS] TARGET          trace, and print a summary every interval and at the end
+       infertrace serve [OPTIONS] [TARGET]  long-running agent that exports metrics; -a by default
        infertrace summary                   ask the running session for its summary now
        infertrace list (TARGET | FILE)      what would be probed, what would not, and why
        infertrace doctor [TARGET]           can this machine and process be traced, and the fix if not
        infertrace report FILE...            summary or export of recordings
        infertrace diff BEFORE AFTER         compare recordings; each side is a file, or a folder of runs
 
-TARGET is -p PID[,PID...] or -- COMMAND [ARG...]. Each verb has a --help of its own.
+TARGET is -p PID[,PID...], -a, --cgroup PATH or -- COMMAND [ARG...]. Each verb has a --help of its own.
 )";
 
-const std::map<std::string, Verb> kVerbs = {{"list", Verb::List},
-                                            {"doctor", Verb::Doctor},
-                                            {"summary", Verb::Summary},
-                                            {"report", Verb::Report},
-                                            {"diff", Verb::Diff}};
+const std::map<std::string, Verb> kVerbs = {{"serve", Verb::Serve},   {"list", Verb::List},
+                                            {"doctor", Verb::Doctor}, {"summary", Verb::Summary},
+                                            {"report", Verb::Report}, {"diff", Verb::Diff}};
 
 // Declares the options that a verb takes.
 class Declarations {
@@ -39,6 +38,13 @@ class Declarations {
     }
     if (is(Verb::Trace)) {
       session();
+      exports();
+    }
+    if (is(Verb::Serve)) {
+      app_.add_flag("--no-yield", options_.no_yield, "Refuse other sessions, and do not pause for them");
+    }
+    if (is(Verb::Summary)) {
+      value("-p,--pid", raw_.pids, "PID", "Only these processes, with their descendants");
     }
     if (!is(Verb::Report, Verb::Diff)) {
       value("--lock-file", options_.lock_file, "PATH",
@@ -55,7 +61,10 @@ class Declarations {
   }
 
  private:
-  bool is(auto... verbs) const { return ((options_.verb == verbs) || ...); }
+  // `serve` takes all that a trace does.
+  bool is(auto... verbs) const {
+    return ((options_.verb == verbs || (options_.verb == Verb::Serve && verbs == Verb::Trace)) || ...);
+  }
 
   // A list is repeatable.
   void value(const char* names, auto& target, const char* type, const std::string& help) {
@@ -64,6 +73,8 @@ class Declarations {
 
   void target() {
     value("-p,--pid", raw_.pids, "PID", "Running processes, with their descendants");
+    app_.add_flag("-a,--all", options_.all, "Every process that has a runtime, now or later");
+    value("--cgroup", options_.cgroup, "PATH", "The same within this cgroup");
     app_.add_flag("--no-children", raw_.no_children, "Leave out descendants");
     value("--probe", raw_.probes, "LIB:GLOB", "Also time these functions, or java:CLASS.METHOD");
     app_.add_flag("--java", options_.plan.java, "Attach an agent to JVMs, for Java's own methods");
@@ -84,6 +95,16 @@ class Declarations {
     app_.add_flag("--kill", options_.kill, "Terminate COMMAND when -d or -n ends the trace");
     app_.add_flag("--no-hold", options_.no_hold, "Never stop COMMAND to probe it; report gaps instead");
     value("--wait", raw_.wait, "[=T]", "Queue for the session lock, for at most T");
+  }
+
+  void exports() {
+    value("--listen", options_.listen, "ADDR:PORT",
+          is(Verb::Serve) ? fmt::format("Serve /metrics here ({})", kDefaultListen) : "Serve /metrics here");
+    value("--otlp", raw_.otlp, "URL", "Send metrics and spans to this collector, over HTTP");
+    value("--max-series", raw_.max_series, "N", "Keep at most this many label sets (1000)");
+    value("--expire", raw_.expire, "T", "Drop a label set that has been idle this long (1h)");
+    value("--host", options_.host, "NAME", "What to call this host");
+    value("--config", raw_.config, "FILE", "Read options from this TOML file");
   }
 
   void results() {
@@ -122,6 +143,39 @@ std::string help_text(const CLI::App& app) {
   return kUsage + formatter.make_groups(&app, CLI::AppFormatMode::Normal);
 }
 
+// CLI11 takes them from the back.
+void parse(CLI::App& app, std::vector<std::string> arguments) {
+  std::ranges::replace(arguments, std::string("--wait"), std::string("--wait=") + kForever);
+  std::ranges::replace(arguments, std::string("--gpu"), std::string("--gpu=calls"));
+  std::ranges::reverse(arguments);
+  app.parse(arguments);
+}
+
+// What the file adds to a command line that `app` has parsed. An option there, or any target, outranks the
+// file's.
+Result<std::vector<std::string>> arguments_from(const std::string& path, const CLI::App& app,
+                                                const Options& options, const RawOptions& raw) {
+  const bool has_target = options.is_system_wide() || !raw.pids.empty() || !options.command.empty();
+  std::vector<std::string> added;
+  for (const Setting& setting : TRY(read_config(path))) {
+    const std::string& key = setting.key;
+    const CLI::Option* option = app.get_option_no_throw("--" + key);
+    if (option == nullptr || key == "config" || key == "help" || key == "version") {
+      return usage_error(fmt::format("{}: '{}' is no option here", setting.place, key),
+                         "keys are the long names in --help, without their dashes");
+    }
+    const bool is_flag = option->get_items_expected_max() == 0;
+    if (is_flag != setting.is_flag && key != "gpu" && key != "wait") {
+      return usage_error(fmt::format("{}: '{}' {}", setting.place, key,
+                                     is_flag ? "must be true or false" : "needs a value"));
+    }
+    if (option->count() == 0 && !(has_target && (key == "all" || key == "cgroup" || key == "pid"))) {
+      added.insert(added.end(), setting.arguments.begin(), setting.arguments.end());
+    }
+  }
+  return added;
+}
+
 }  // namespace
 
 Result<Options> parse_options(std::vector<std::string> arguments) {
@@ -140,16 +194,18 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
     return usage_error(fmt::format("the argument after '{}' is empty", *std::prev(empty)),
                        "give it a value, or leave it out");
   }
-  std::ranges::replace(arguments, std::string("--wait"), std::string("--wait=") + kForever);
-  std::ranges::replace(arguments, std::string("--gpu"), std::string("--gpu=calls"));
 
   RawOptions raw;
   CLI::App app("", "infertrace");
   app.set_version_flag("--version", "infertrace " INFERTRACE_VERSION);
   const Declarations declared(app, options, raw);
   try {
-    std::ranges::reverse(arguments);
-    app.parse(arguments);
+    parse(app, arguments);
+    if (raw.config) {
+      const std::vector<std::string> added = TRY(arguments_from(*raw.config, app, options, raw));
+      arguments.insert(arguments.end(), added.begin(), added.end());
+      parse(app, arguments);
+    }
   } catch (const CLI::CallForHelp&) {
     return Options{.verb = Verb::PrintText, .text = help_text(app)};
   } catch (const CLI::CallForVersion& version) {
@@ -160,6 +216,9 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
   TRY(convert_results(raw, options));
   if (options.verb != Verb::Report && options.verb != Verb::Diff) {
     TRY(convert_tracing(raw, options));
+  }
+  if (options.verb == Verb::Trace || options.verb == Verb::Serve) {
+    TRY(convert_exports(raw, options));
   }
   return options;
 }

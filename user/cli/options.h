@@ -12,14 +12,17 @@
 #include "analysis/rule.h"
 #include "base/result.h"
 #include "capture/jvm/java_rules.h"
+#include "metrics/metric_store.h"
+#include "metrics/otlp/settings.h"
 #include "sinks/presenter.h"
 #include "symbols/planner.h"
 
 namespace infertrace {
 
 constexpr const char* kDefaultLockFile = "/run/infertrace/lock";
+constexpr const char* kDefaultListen = "127.0.0.1:9863";
 
-enum class Verb : std::uint8_t { Trace, List, Doctor, Summary, Report, Diff, PrintText };
+enum class Verb : std::uint8_t { Trace, Serve, List, Doctor, Summary, Report, Diff, PrintText };
 enum class OutputFormat : std::uint8_t { Table, Json, Csv, Html, Perfetto };
 
 // In a recording.
@@ -39,6 +42,8 @@ struct Options {
 
   std::vector<pid_t> pids;
   std::vector<std::string> command;
+  bool all = false;
+  std::string cgroup;
   std::string file;  // for `list`
   bool follow_children = true;
 
@@ -70,9 +75,16 @@ struct Options {
   std::optional<Moment> to;
   std::map<std::string, std::string> aliases;
 
+  std::string host;
+  std::string listen;
+  OtlpSettings otlp;
+  StoreLimits metric_limits;
+
+  bool no_yield = false;
   std::string lock_file;
   std::int64_t wait_ns = 0;
 
+  bool is_system_wide() const { return all || !cgroup.empty(); }
   // For a format that scripts read, and for one that people do.
   bool is_data() const { return format == OutputFormat::Json || format == OutputFormat::Csv; }
   GroupBy grouping() const { return by.value_or(is_data() ? GroupBy::Process : GroupBy::Model); }

@@ -23,7 +23,7 @@ Result<Enum> choose(std::string_view option, const std::string& word,
 std::map<std::string, OutputFormat> formats_of(Verb verb) {
   std::map<std::string, OutputFormat> formats = {{"table", OutputFormat::Table},
                                                  {"json", OutputFormat::Json}};
-  if (verb == Verb::Trace || verb == Verb::Summary || verb == Verb::Report) {
+  if (verb == Verb::Trace || verb == Verb::Serve || verb == Verb::Summary || verb == Verb::Report) {
     formats.emplace("csv", OutputFormat::Csv);
   }
   if (verb == Verb::Report) {
@@ -103,7 +103,8 @@ Result<> convert_results(const RawOptions& raw, Options& options) {
   if (raw.warmup) {
     options.warmup = TRY(count_of("--warmup", *raw.warmup, 0));
   }
-  options.events.enabled |= raw.sample || raw.min_latency || options.format == OutputFormat::Perfetto;
+  options.events.enabled |= ((raw.sample || raw.min_latency) && options.verb != Verb::Serve) ||
+                            options.format == OutputFormat::Perfetto;
   options.events.one_in = TRY(count_of("--sample", raw.sample.value_or("1"), 1));
   options.events.min_latency_ns = TRY(duration_of("--min-latency", raw.min_latency.value_or("0")));
   for (const std::string& rule : raw.rules) {

@@ -55,12 +55,28 @@ Result<> convert_target(const RawOptions& raw, Options& options) {
                        "a verb comes first and a command after --; write -p PID,PID and --wait=T");
   }
   const int targets = static_cast<int>(!options.pids.empty()) + static_cast<int>(!options.command.empty()) +
-                      static_cast<int>(!options.file.empty());
+                      static_cast<int>(!options.file.empty()) + static_cast<int>(options.all) +
+                      static_cast<int>(!options.cgroup.empty());
   if (targets > 1) {
-    return usage_error("more than one kind of target was given", "give either -p PID or -- COMMAND");
+    return usage_error("more than one kind of target was given",
+                       "give one of -p PID, -a, --cgroup PATH and -- COMMAND");
   }
-  if (targets == 0 && options.verb != Verb::Doctor && options.verb != Verb::Summary) {
-    return usage_error("no target was given", "give -p PID or -- COMMAND; see infertrace --help");
+  options.all |= targets == 0 && options.verb == Verb::Serve;
+  if (targets == 0 && !options.all && options.verb != Verb::Doctor && options.verb != Verb::Summary) {
+    return usage_error("no target was given",
+                       "give -p PID, -a, --cgroup PATH or -- COMMAND; see infertrace --help");
+  }
+  options.plan.signs = options.is_system_wide();
+  if (options.is_system_wide() && raw.no_children) {
+    return usage_error("--no-children cannot be used with -a or --cgroup", "name the processes with -p");
+  }
+  if (options.plan.java && options.is_system_wide()) {
+    return usage_error(
+        "--java cannot be used with -a or --cgroup, since it would put an agent into every JVM",
+        "name the JVMs with -p; without --java their native calls are still seen");
+  }
+  if (options.verb == Verb::Serve && !options.no_yield && (options.plan.java || raw.window)) {
+    return usage_error("serve cannot pause for other sessions with --java or --window", "add --no-yield");
   }
   if (options.kill && options.command.empty()) {
     return usage_error("--kill needs a COMMAND", "infertrace never signals a process that it did not start");
@@ -119,8 +135,9 @@ Result<> convert_windows(const RawOptions& raw, Options& options) {
         "leave out one of the two");
   }
   if (options.plan.gpu != GpuDetail::Off) {
-    return usage_error("--window cannot be used with --gpu, since restarting CUPTI again and again is a risk to the target",
-                       "leave out one of the two");
+    return usage_error(
+        "--window cannot be used with --gpu, since restarting CUPTI again and again is a risk to the target",
+        "leave out one of the two");
   }
   options.windows = windows;
   return {};
@@ -129,7 +146,8 @@ Result<> convert_windows(const RawOptions& raw, Options& options) {
 }  // namespace
 
 Result<> convert_tracing(const RawOptions& raw, Options& options) {
-  options.interval_ns = TRY(duration_of("--interval", raw.interval.value_or("30s")));
+  options.interval_ns =
+      TRY(duration_of("--interval", raw.interval.value_or(options.verb == Verb::Serve ? "0" : "30s")));
   options.wait_ns = TRY(duration_of("--wait", raw.wait.value_or("0")));
   if (raw.duration) {
     options.duration_ns = TRY(duration_of("--duration", *raw.duration));

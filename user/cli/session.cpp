@@ -32,15 +32,17 @@ rlimit raise_open_files_limit() {
 }
 
 void announce(const Options& options, const Analyzer& analyzer) {
-  if (options.pids.empty()) {
+  if (!options.command.empty()) {
     return;
   }
   const std::set<std::string>& probed = analyzer.probed();
-  if (probed.empty()) {
+  if (probed.empty() && options.is_system_wide()) {
+    print_note("no process has a known runtime so far; waiting for one");
+  } else if (probed.empty()) {
     print_note(
         "the target has no known runtime so far; waiting for it to load one. `infertrace list` shows what "
         "it has, and --probe LIBRARY:SYMBOL times any function");
-  } else if (options.format == OutputFormat::Table) {
+  } else if (options.format == OutputFormat::Table && options.verb == Verb::Trace) {
     print_note(fmt::format("tracing {}; Ctrl-C ends it", join({probed.begin(), probed.end()}, ", ")));
   }
 }
@@ -71,16 +73,33 @@ Launch launch_of(const Options& options, rlimit open_files) {
   return launch;
 }
 
+Result<SourceOptions> source_options(const Options& options, const Catalog& catalog) {
+  SourceOptions tracing{
+      .pids = options.pids,
+      .tracer = {options.follow_children, !options.command.empty() && !options.no_hold,
+                 options.plan.gpu != GpuDetail::Off, options.all ? IT_EVERYWHERE : IT_GIVEN},
+      .java_rules = make_java_rules(catalog, options.java_probes)};
+  if (!options.cgroup.empty()) {
+    tracing.cgroup = TRY(Cgroup::find(options.cgroup));
+    tracing.tracer.discovery = IT_IN_CGROUP;
+  }
+  if (options.plan.java) {
+    tracing.java_agent = TRY(find_java_agent());
+  }
+  return tracing;
+}
+
 // A frame must be small beside a file that is rotated.
 AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
   constexpr std::uint64_t kLargestCallBytes = 64;
   std::random_device random;
   AnalysisOptions analysis{
-      .run = {std::uniform_int_distribution<std::uint64_t>()(random), host_name(), INFERTRACE_VERSION,
-              monotonic_ns(), unix_ns(), options.by, options.warmup.value_or(0)},
+      .run = {std::uniform_int_distribution<std::uint64_t>()(random),
+              options.host.empty() ? host_name() : options.host, INFERTRACE_VERSION, monotonic_ns(),
+              unix_ns(), options.by, options.warmup.value_or(0), options.is_system_wide()},
       .has_enough = [&] { return results.summarizer().inferences() == options.count; },
       .on_hint = [](const Hint& hint) { print_note(hint.message); },
-.gpu = options.plan.gpu != GpuDetail::Off};
+      .gpu = options.plan.gpu != GpuDetail::Off};
   analysis.calls_per_checkpoint =
       std::min(analysis.calls_per_checkpoint,
                options.max_bytes.value_or(UINT64_MAX) / RecordingTarget::kFiles / kLargestCallBytes);
@@ -89,36 +108,31 @@ AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
 
 }  // namespace
 
-Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, Signals& signals,
-                               LiveResults& results, std::optional<Command>& command) {
+Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, SessionLock& lock,
+                               Signals& signals, LiveResults& results, std::optional<Command>& command) {
   const rlimit open_files = raise_open_files_limit();
   Planner planner(catalog, options.probes, options.plan);
   Analyzer analyzer(analysis_options(options, results), results.sink());
-  SourceOptions tracing{.pids = options.pids,
-                        .tracer = {options.follow_children, !options.command.empty() && !options.no_hold, options.plan.gpu != GpuDetail::Off},
-                        .java_rules = make_java_rules(catalog, options.java_probes)};
-  if (options.plan.java) {
-    tracing.java_agent = TRY(find_java_agent());
-  }
-  const auto source = TRY(UprobeSource::create(std::move(tracing), planner, analyzer));
+  const auto source = TRY(UprobeSource::create(TRY(source_options(options, catalog)), planner, analyzer));
   if (!options.command.empty()) {
-    command = TRY(Command::start(launch_of(options, open_files), signals, [&](pid_t pid) { source->follow_command(pid); }));
+    command = TRY(Command::start(launch_of(options, open_files), signals,
+                                 [&](pid_t pid) { source->follow_command(pid); }));
   }
   const std::int64_t start_ns = TRY(source->start([&] {
     signals.wait(0);
     return signals.stop_requests() > 0;
   }));
   TRY(check_specs(planner));
-  const auto control = ControlSocket::listen(options.lock_file);
-  if (!control) {
-    print_note("warning: " + control.error().message);
+  HostClaim claim(lock, *source, analyzer);
+  if (Exports* exports = results.exports()) {
+    exports->note_health(source->health());
+    TRY(exports->start_serving());
   }
   analyzer.accept(Control{Action::Start, start_ns});
   announce(options, analyzer);
 
   const StopReason reason =
-      SessionLoop{options, *source, analyzer, signals, results, command, control ? control->get() : nullptr}
-          .run(start_ns);
+      SessionLoop{options, *source, analyzer, signals, results, command, claim}.run(start_ns);
   const std::int64_t stop_ns = source->stop();
   if (command && reason == StopReason::TargetEnded && !source->finished()) {
     analyzer.accept(Warning{"children_left",

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/live_results.h"
+#include "cli/session_lock.h"
 #include "symbols/catalog.h"
 
 namespace infertrace {
@@ -17,7 +18,7 @@ struct SessionEnd {
 };
 
 // Starts COMMAND, if there is one, into `command`. Every probe is gone on return.
-Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, Signals& signals,
-                               LiveResults& results, std::optional<Command>& command);
+Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, SessionLock& lock,
+                               Signals& signals, LiveResults& results, std::optional<Command>& command);
 
 }  // namespace infertrace

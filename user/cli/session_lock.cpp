@@ -14,12 +14,18 @@
 #include "base/text.h"
 #include "capture/proc.h"
 #include "cli/console.h"
+#include "cli/control_socket.h"
 
 namespace infertrace {
 namespace {
 
-// The file holds this line, then the holder's pid, start time and command line.
+// The file holds this line, then the holder's pid, start time and command line. An agent adds one more.
 constexpr std::string_view kFirstLine = "infertrace session lock\n";
+constexpr std::size_t kHolderLines = 4;
+constexpr std::string_view kYieldsLine = "serves, and yields\n";
+constexpr std::string_view kServesLine = "serves\n";
+// An agent that has just started is analysing every library on the host.
+constexpr std::int64_t kYieldPatienceNs = 60 * kSecond;
 constexpr std::size_t kMaxCommandWidth = 200;
 constexpr std::size_t kMaxLockBytes = 4096;
 constexpr std::int64_t kRetryNs = 20 * kMillisecond;
@@ -45,11 +51,15 @@ Result<Fd> open_lock(const std::string& path) {
   return file;
 }
 
-void write_holder(const Fd& file) {
+void write_holder(const Fd& file, LockManners manners) {
   const std::string command = shorten(printable(join(read_command_line(::getpid()), " ")), kMaxCommandWidth);
   const std::string text =
-      fmt::format("{}{}\n{}\n{}\n", kFirstLine, ::getpid(), unix_ns(), command.substr(0, kMaxLockBytes / 2));
-  if (::ftruncate(file.get(), 0) != 0 || !write_all(file.get(), text)) {
+      fmt::format("{}{}\n{}\n{}\n{}", kFirstLine, ::getpid(), unix_ns(), command.substr(0, kMaxLockBytes / 2),
+                  manners == LockManners::Keeps             ? ""
+                  : manners == LockManners::ServesAndYields ? kYieldsLine
+                                                            : kServesLine);
+  if (::ftruncate(file.get(), 0) != 0 || ::lseek(file.get(), 0, SEEK_SET) != 0 ||
+      !write_all(file.get(), text)) {
     print_note("warning: cannot note this session in the lock file: " + errno_text());
   }
 }
@@ -57,7 +67,7 @@ void write_holder(const Fd& file) {
 std::string read_holder(const std::string& path) {
   const std::string text = read_file(path, kMaxLockBytes).value_or("");
   const auto lines = split(text, '\n');
-  if (lines.size() != 4) {
+  if (lines.size() < kHolderLines) {
     return "it is just starting";
   }
   const std::int64_t age_ns = unix_ns() - parse_integer<std::int64_t>(lines[2]).value_or(0);
@@ -65,31 +75,68 @@ std::string read_holder(const std::string& path) {
                      format_duration(std::max<std::int64_t>(age_ns, 0)));
 }
 
+LockManners holders_manners(const Fd& file) {
+  const std::string text = read_file(file.self_path(), kMaxLockBytes).value_or("");
+  if (split(text, '\n').size() <= kHolderLines) {
+    return LockManners::Keeps;
+  }
+  return text.ends_with(kYieldsLine) ? LockManners::ServesAndYields : LockManners::ServesAndKeeps;
+}
+
+tl::unexpected<Error> refusal(const Fd& file, bool has_waited) {
+  const char* hint =
+      has_waited ? "end that session, or wait longer" : "end that session, or queue with --wait";
+  if (holders_manners(file) != LockManners::Keeps) {
+    hint =
+        "it is an agent, whose figures `infertrace summary -p PID` shows; to trace in its place, stop it "
+        "first";
+  }
+  return fail("another session holds the lock: " + read_holder(file.self_path()), hint, ErrorKind::Busy);
+}
+
 }  // namespace
 
-Result<Fd> acquire_session_lock(const std::string& path, std::int64_t wait_ns, Signals& signals) {
-  Fd file = TRY(open_lock(path));
-  const std::int64_t deadline_ns = monotonic_ns() + wait_ns;
-  for (bool first = true; ::flock(file.get(), LOCK_EX | LOCK_NB) != 0; first = false) {
+Result<std::optional<SessionLock>> SessionLock::acquire(const std::string& path, LockManners manners,
+                                                        std::int64_t wait_ns, Signals& signals) {
+  SessionLock lock(path, manners, TRY(open_lock(path)));
+  const std::int64_t began_ns = monotonic_ns();
+  Fd request;  // the agent leaves the lock alone for as long as this is open
+  for (bool has_told = false; !lock.try_take();) {
     if (errno != EWOULDBLOCK) {
       return fail(fmt::format("cannot lock {}: {}", path, errno_text()),
                   "put --lock-file on a local file system");
     }
-    if (monotonic_ns() >= deadline_ns) {
-      return fail("another session holds the lock: " + read_holder(file.self_path()),
-                  wait_ns > 0 ? "end that session, or wait longer" : "end that session, or queue with --wait",
-                  ErrorKind::Busy);
+    const bool will_yield =
+        manners == LockManners::Keeps && holders_manners(lock.file_) == LockManners::ServesAndYields;
+    if (monotonic_ns() - began_ns >= std::max(wait_ns, will_yield ? kYieldPatienceNs : 0)) {
+      return refusal(lock.file_, wait_ns > 0);
     }
-    if (first) {
-      print_note("waiting for another session: " + read_holder(file.self_path()));
+    if (will_yield && (!request || has_hung_up(request))) {
+      request = ask_to_yield(path);
+    }
+    if (!std::exchange(has_told, true)) {
+      print_note((will_yield ? "asking the agent to pause until this session ends: "
+                             : "waiting for another session: ") +
+                 read_holder(lock.file_.self_path()));
     }
     signals.wait(kRetryNs);
     if (signals.stop_requests() > 0) {
-      return Fd();
+      return std::optional<SessionLock>();
     }
   }
-  write_holder(file);
-  return file;
+  return std::optional(std::move(lock));
+}
+
+bool SessionLock::try_take() {
+  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
+    return false;
+  }
+  write_holder(file_, manners_);
+  return true;
+}
+
+void SessionLock::release() {
+  ::flock(file_.get(), LOCK_UN);
 }
 
 // Taking the lock even for a moment could turn a real session away, so this asks the kernel who has it.
@@ -97,7 +144,7 @@ std::optional<std::string> describe_lock_holder(const std::string& path) {
   const std::string text = read_file(path, kMaxLockBytes).value_or("");
   const auto lines = split(text, '\n');
   struct stat status{};
-  if (lines.size() != 4 || ::stat(path.c_str(), &status) != 0) {
+  if (lines.size() < kHolderLines || ::stat(path.c_str(), &status) != 0) {
     return std::nullopt;
   }
   constexpr std::size_t kMaxLocksBytes = 16U << 20;

@@ -11,8 +11,29 @@
 
 namespace infertrace {
 
-// Held until the descriptor closes. It is empty if a stop was requested while waiting.
-Result<Fd> acquire_session_lock(const std::string& path, std::int64_t wait_ns, Signals& signals);
+// How the holder treats a session that wants the lock.
+enum class LockManners : std::uint8_t { Keeps, ServesAndKeeps, ServesAndYields };
+
+class SessionLock {
+ public:
+  // Empty if a stop was requested while waiting. An agent that yields is asked to, except by another agent.
+  static Result<std::optional<SessionLock>> acquire(const std::string& path, LockManners manners,
+                                                    std::int64_t wait_ns, Signals& signals);
+
+  const std::string& path() const { return path_; }
+  bool yields() const { return manners_ == LockManners::ServesAndYields; }
+  void release();
+  // Returns false if another session has it.
+  bool try_take();
+
+ private:
+  SessionLock(std::string path, LockManners manners, Fd file)
+      : path_(std::move(path)), manners_(manners), file_(std::move(file)) {}
+
+  std::string path_;
+  LockManners manners_;
+  Fd file_;
+};
 
 // Describes the session that holds the lock, without touching the lock.
 std::optional<std::string> describe_lock_holder(const std::string& path);

@@ -8,6 +8,7 @@ namespace infertrace {
 namespace {
 
 constexpr std::int64_t kPollNs = 10 * kMillisecond;
+constexpr std::int64_t kQuietPollNs = 50 * kMillisecond;
 // A recording gets a frame this often.
 constexpr std::int64_t kTickNs = 500 * kMillisecond;
 // Helpers of a command, such as Python's resource tracker, exit just after it.
@@ -25,7 +26,8 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
   }
   for (bool backlog = true;;) {
     const std::int64_t until_due_ns = std::min(deadline_ns, summary_ns) - monotonic_ns();
-    signals.wait(backlog ? 0 : std::min(kPollNs, until_due_ns), source.wake_fd());
+    signals.wait(backlog ? 0 : std::min(source.is_quiet() ? kQuietPollNs : kPollNs, until_due_ns),
+                 source.wake_fd());
     backlog = source.collect();
     const std::int64_t now_ns = monotonic_ns();
     if (const auto reason = reason_to_stop(now_ns >= deadline_ns)) {
@@ -42,14 +44,15 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
     if (windows) {
       windows->advance(now_ns, !backlog);
     }
-    if (control != nullptr) {
-      control->serve([this](const SummaryRequest& request) { return answer(request); });
-    }
+    claim.advance([this](const SummaryRequest& request) { return answer(request); });
   }
 }
 
 void SessionLoop::mark(Action action, std::int64_t time_ns) {
   results.check_writers();
+  if (Exports* exports = results.exports()) {
+    exports->note_health(source.health());
+  }
   analyzer.accept(Control{action, time_ns});
 }
 
@@ -58,7 +61,7 @@ std::string SessionLoop::answer(const SummaryRequest& request) {
   const auto format =
       make_format(request.format, false, {[&] { return request.width; }, request.colour, request.by});
   const std::string heading = request.format == OutputFormat::Csv ? format->ready({}) : "";
-  return heading + format->summary(results.summarizer().current(request.by));
+  return heading + format->summary(results.summarizer().current(request.by, request.pids));
 }
 
 std::optional<StopReason> SessionLoop::reason_to_stop(bool time_is_up) {

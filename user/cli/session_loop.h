@@ -1,7 +1,7 @@
 // Runs a started trace until something ends it.
 #pragma once
 
-#include "cli/control_socket.h"
+#include "cli/host_claim.h"
 #include "cli/session.h"
 #include "cli/window_schedule.h"
 
@@ -18,7 +18,7 @@ struct SessionLoop {
   Signals& signals;
   LiveResults& results;
   std::optional<Command>& command;
-  ControlSocket* control = nullptr;
+  HostClaim& claim;
   std::int64_t command_ended_ns = kNever;
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "capture/fleet/cgroups.h"
 #include "capture/proc.h"
 #include "cli/command.h"
 #include "symbols/process_maps.h"
@@ -56,9 +57,23 @@ Result<> add_process(pid_t pid, Planner& planner, Survey& survey) {
   return {};
 }
 
+Result<Survey> survey_system(const Options& options, Planner& planner) {
+  const auto cgroup = options.all ? std::nullopt : std::optional(TRY(Cgroup::find(options.cgroup)));
+  Survey survey;
+  for (const pid_t pid : all_processes()) {
+    if (!cgroup || cgroup->contains(pid)) {
+      TRY(add_process(pid, planner, survey));
+    }
+  }
+  return survey;
+}
+
 }  // namespace
 
 Result<Survey> survey_target(const Options& options, Planner& planner) {
+  if (options.is_system_wide()) {
+    return survey_system(options, planner);
+  }
   if (options.pids.empty()) {
     return survey_file(options.command.empty() ? options.file : TRY(find_program(options.command.front())),
                        planner);
@@ -78,7 +93,7 @@ Result<> Survey::check_useful(const Options& options) const {
       (options.plan.java && !jvms.empty())) {
     return {};
   }
-  if (!opted_out.empty()) {
+  if (!opted_out.empty() && !options.is_system_wide()) {
     return fail(opted_out_error(opted_out.front()));
   }
   if (!options.command.empty()) {
@@ -87,7 +102,7 @@ Result<> Survey::check_useful(const Options& options) const {
                 "start it and use -p PID, or name the runtime's library: infertrace list FILE");
   }
   return fail(fmt::format("nothing would be probed: {} no known runtime{}",
-                          options.pids.empty() ? options.file + " holds" : "the target has loaded",
+                          !options.file.empty() ? options.file + " holds" : "the target has loaded",
                           options.probes.empty() ? "" : ", and --probe gives no function"),
               "check the target; --probe LIBRARY:SYMBOL times any function, and --catalog adds runtimes");
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/fleet/cgroups.h"
 #include "capture/kernel_support.h"
 #include "capture/proc.h"
 #include "cli/console.h"
@@ -25,6 +26,9 @@ Result<> check_can_trace(const Options& options) {
   for (const pid_t pid : options.pids) {
     TRY(check_target(pid));
   }
+  if (!options.cgroup.empty()) {
+    TRY(Cgroup::find(options.cgroup));
+  }
   return {};
 }
 
@@ -41,7 +45,9 @@ Result<Catalog> wanted_runtimes(const Options& options) {
     }
   }
   if (!wanted.empty() && !options.plan.operators && !options.plan.java) {
-    std::erase_if(catalog, [&](const Runtime& each) { return !each.serves_gpu() && std::ranges::count(wanted, each.name) == 0; });
+    std::erase_if(catalog, [&](const Runtime& each) {
+      return !each.serves_gpu() && std::ranges::count(wanted, each.name) == 0;
+    });
   }
   return catalog;
 }
@@ -77,7 +83,10 @@ Result<int> run_trace(const Options& options) {
   Signals signals;
   const Catalog catalog = TRY(wanted_runtimes(options));
   TRY(check_can_trace(options));
-  Fd lock = TRY(acquire_session_lock(options.lock_file, options.wait_ns, signals));
+  const LockManners manners = options.verb != Verb::Serve ? LockManners::Keeps
+                              : options.no_yield          ? LockManners::ServesAndKeeps
+                                                          : LockManners::ServesAndYields;
+  auto lock = TRY(SessionLock::acquire(options.lock_file, manners, options.wait_ns, signals));
   if (!lock) {
     return 0;
   }
@@ -85,7 +94,7 @@ Result<int> run_trace(const Options& options) {
   TRY(check_can_trace(options));
   const auto results = TRY(LiveResults::open(options));
   std::optional<Command> command;
-  const SessionEnd end = TRY(run_session(options, catalog, signals, *results, command));
+  const SessionEnd end = TRY(run_session(options, catalog, *lock, signals, *results, command));
   lock.reset();
 
   const bool written = results->finish(signals);

@@ -46,11 +46,13 @@ std::string_view name_of(GpuView view) {
 }
 
 std::string_view name_of(GpuKind kind) {
-  return pick(kind, "kernel", "copy", "memset", "cuda_call", "wait", "allocation", "release", "watched", "inference");
+  return pick(kind, "kernel", "copy", "memset", "cuda_call", "wait", "allocation", "release", "watched",
+              "inference");
 }
 
 std::string_view name_of(CopyDirection direction) {
-  return pick(direction, "unknown", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "peer_to_peer");
+  return pick(direction, "unknown", "host_to_device", "device_to_host", "device_to_device", "host_to_host",
+              "peer_to_peer");
 }
 
 }  // namespace infertrace

@@ -146,7 +146,8 @@ struct Control {
 };
 
 using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, StackDefined, Probing,
-                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control, GpuWatch, GpuRecords, GpuProgress>;
+                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control,
+                           GpuWatch, GpuRecords, GpuProgress>;
 
 // The spellings that scripts depend on.
 std::string_view name_of(SpanKind kind);

@@ -13,12 +13,39 @@ namespace infertrace {
 enum class GpuView : std::uint8_t { Device, Launches, Calls };
 
 // The last two are made by analysis.
-enum class GpuKind : std::uint8_t { Kernel, Copy, Memset, Call, Wait, Allocation, Release, Watched, Inference };
+enum class GpuKind : std::uint8_t {
+  Kernel,
+  Copy,
+  Memset,
+  Call,
+  Wait,
+  Allocation,
+  Release,
+  Watched,
+  Inference
+};
 
-enum class CopyDirection : std::uint8_t { Unknown, HostToDevice, DeviceToHost, DeviceToDevice, HostToHost, PeerToPeer };
+enum class CopyDirection : std::uint8_t {
+  Unknown,
+  HostToDevice,
+  DeviceToHost,
+  DeviceToDevice,
+  HostToHost,
+  PeerToPeer
+};
 
 // What a call asks for.
-enum class GpuRequest : std::uint8_t { Other, Launch, GraphLaunch, Wait, Copy, BlockingCopy, Memset, Allocate, Free };
+enum class GpuRequest : std::uint8_t {
+  Other,
+  Launch,
+  GraphLaunch,
+  Wait,
+  Copy,
+  BlockingCopy,
+  Memset,
+  Allocate,
+  Free
+};
 
 constexpr std::int64_t kUnknownBytes = -1;
 

@@ -14,6 +14,17 @@ class EventSink {
   virtual void accept(const Event& event) = 0;
 };
 
+struct SourceHealth {
+  std::uint64_t processes = 0;
+  std::uint64_t shared_files = 0;
+  std::uint64_t probes = 0;
+  // These only grow.
+  std::uint64_t hits = 0;
+  std::uint64_t attach_failures = 0;
+  std::uint64_t unreadable_files = 0;
+  std::uint64_t vanished_processes = 0;
+};
+
 // A source sends its events to the sink that it was made with.
 class Source {
  public:
@@ -33,6 +44,9 @@ class Source {
 
   // Becomes readable when collect() should not wait for its next turn.
   virtual int wake_fd() const = 0;
+  // True while nothing has arrived for so long that collect() can be called less often.
+  virtual bool is_quiet() const = 0;
+  virtual SourceHealth health() const = 0;
   // True once there is nothing left to observe.
   virtual bool finished() const = 0;
 };

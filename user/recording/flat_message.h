@@ -69,8 +69,8 @@ class FlatMessage {
   std::size_t values_ = 0;
 };
 
-// A message whose fields are columns of signed numbers. The first tells how many rows there are, and one that is
-// absent is all zeros.
+// A message whose fields are columns of signed numbers. The first tells how many rows there are, and one that
+// is absent is all zeros.
 class ColumnReader {
  public:
   ColumnReader(const FlatMessage& message, std::uint32_t end) : columns_(end) {
@@ -82,7 +82,8 @@ class ColumnReader {
 
   std::size_t rows() const { return columns_[1].size(); }
   std::int64_t get(std::size_t column, std::size_t row, std::int64_t lowest, std::int64_t highest) const {
-    const std::int64_t value = columns_[column].empty() ? 0 : protozero::decode_zigzag64(columns_[column][row]);
+    const std::int64_t value =
+        columns_[column].empty() ? 0 : protozero::decode_zigzag64(columns_[column][row]);
     require(value >= lowest && value <= highest);
     return value;
   }

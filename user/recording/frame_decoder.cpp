@@ -36,7 +36,8 @@ RunInfo decode_run(const FlatMessage& in) {
           .monotonic_ns = in.at_most(schema::Run::Monotonic, kLatestNs),
           .unix_ns = in.at_most(schema::Run::Unix, 2 * kLatestNs),
           .by = by > 0 ? std::optional(static_cast<GroupBy>(by - 1)) : std::nullopt,
-          .warmup = static_cast<std::uint64_t>(in.number(schema::Run::Warmup))};
+          .warmup = static_cast<std::uint64_t>(in.number(schema::Run::Warmup)),
+          .is_system_wide = in.number(schema::Run::SystemWide) != 0};
 }
 
 class Decoder {
@@ -174,9 +175,13 @@ class Decoder {
     using schema::Gpu;
     GpuActivity last;  // as it is in the file
     for (std::size_t row = 0; row < in.rows(); ++row) {
-      last.inference = within(static_cast<std::int64_t>(last.inference) + in.get(Gpu::InferenceStep, row, -kLargestId, kLargestId), 0, kLargestId);
+      last.inference = within(static_cast<std::int64_t>(last.inference) +
+                                  in.get(Gpu::InferenceStep, row, -kLargestId, kLargestId),
+                              0, kLargestId);
       for (std::size_t column = Gpu::FirstNumber; const auto& [member, is_step] : kGpuColumns) {
-        last.*member = is_step ? within(last.*member + in.get(column, row, -kLatestNs, kLatestNs), 0, kLatestNs) : in.get(column, row, -1, kLongestNs);
+        last.*member = is_step
+                           ? within(last.*member + in.get(column, row, -kLatestNs, kLatestNs), 0, kLatestNs)
+                           : in.get(column, row, -1, kLongestNs);
         ++column;
       }
       GpuActivity& out = out_.gpu.emplace_back(last);
@@ -218,6 +223,9 @@ class Decoder {
     }
     for (const std::int64_t id : in_.numbers(Frame::Dropped)) {
       out_.notes.emplace_back(SpanDropped{global_id(id)});
+    }
+    for (const std::int64_t id : in_.numbers(Frame::Ended)) {
+      out_.notes.emplace_back(ProcessEnded{global_id(id)});
     }
   }
 

@@ -47,7 +47,8 @@ ProtoWriter encode(const RunInfo& run) {
       .number(schema::Run::Monotonic, run.monotonic_ns)
       .number(schema::Run::Unix, run.unix_ns)
       .number(schema::Run::By, run.by ? static_cast<int>(*run.by) + 1 : 0)
-      .number(schema::Run::Warmup, run.warmup);
+      .number(schema::Run::Warmup, run.warmup)
+      .number(schema::Run::SystemWide, run.is_system_wide);
 }
 
 ProtoWriter encode(const Checkpoint& checkpoint) {
@@ -184,6 +185,8 @@ void FrameEncoder::add(const Note& note) {
                                          .text(schema::Warning::Message, warning->message));
   } else if (const auto* probing = std::get_if<Probing>(&note)) {
     fields_.text(Frame::Probed, probing->what);
+  } else if (const auto* ended = std::get_if<ProcessEnded>(&note)) {
+    fields_.number(Frame::Ended, ended->id);
   } else {
     fields_.number(Frame::Dropped, std::get<SpanDropped>(note).id);
   }

@@ -28,7 +28,9 @@ class FrameEncoder {
    public:
     void put(std::size_t column, auto value) { append(column, static_cast<std::int64_t>(value)); }
     // Puts the change from the last value.
-    void step(std::size_t column, std::int64_t value) { append(column, value - std::exchange(last_.at(column), value)); }
+    void step(std::size_t column, std::int64_t value) {
+      append(column, value - std::exchange(last_.at(column), value));
+    }
     ProtoWriter encode() const;
 
    private:

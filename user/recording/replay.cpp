@@ -100,7 +100,12 @@ void Replay::send(DecodedFrame& frame, CallSink& sink) const {
       sink.earlier_call(frame.call(values));
     }
   }
-  for (const GpuActivity& activity : frame.gpu) {
+  for (GpuActivity& activity : frame.gpu) {
+    if (activity.kind == GpuKind::Watched && overlaps(activity.start_ns, activity.end_ns())) {
+      const std::int64_t end_ns = std::min(activity.end_ns(), options_.to_ns);
+      activity.start_ns = std::max(activity.start_ns, options_.from_ns);
+      activity.duration_ns = end_ns - activity.start_ns;
+    }
     if (overlaps(activity.end_ns(), activity.end_ns())) {
       sink.gpu(activity);
     }

@@ -35,11 +35,12 @@ struct Frame {
     Probed,
     Dropped,
     Stretch,
-    Gpu
+    Gpu,
+    Ended
   };
 };
 struct Run {
-  enum : std::uint8_t { Id = 1, Host, Version, Monotonic, Unix, By, Warmup };
+  enum : std::uint8_t { Id = 1, Host, Version, Monotonic, Unix, By, Warmup, SystemWide };
 };
 struct Stretch {
   enum : std::uint8_t { Kind = 1, From, To, Observed, Doubtful };
@@ -79,7 +80,19 @@ struct Calls {
 };
 // The further columns are those of gpu_columns.h.
 struct Gpu {
-  enum : std::uint8_t { Kind = 1, View, Owner, Request, Direction, Failed, Process, Model, Name, InferenceStep, FirstNumber };
+  enum : std::uint8_t {
+    Kind = 1,
+    View,
+    Owner,
+    Request,
+    Direction,
+    Failed,
+    Process,
+    Model,
+    Name,
+    InferenceStep,
+    FirstNumber
+  };
 };
 
 struct Loss {

@@ -184,8 +184,8 @@ class JsonFormat final : public Format {
                                  {"models", models},
                                  {"functions", functions},
                                  {"other_operators", other_operators},
-{"devices", gpu["devices"]},
-{"cuda", gpu["cuda"]},
+                                 {"devices", gpu["devices"]},
+                                 {"cuda", gpu["cuda"]},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
                                  {"warnings", warnings_json(summary.warnings)}});

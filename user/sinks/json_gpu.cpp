@@ -11,7 +11,9 @@ Json timed_list(const GpuTallies& tallies, std::size_t most, bool with_errors) {
     if (list.size() == most) {
       break;
     }
-    Json& out = list.emplace_back(Json{{"name", each.name}, {"calls", each.count}, {"total_ns", each.total_ns},
+    Json& out = list.emplace_back(Json{{"name", each.name},
+                                       {"calls", each.count},
+                                       {"total_ns", each.total_ns},
                                        {"mean_ns", each.total_ns / static_cast<std::int64_t>(each.count)}});
     if (with_errors) {
       out["errors"] = each.errors;
@@ -23,7 +25,9 @@ Json timed_list(const GpuTallies& tallies, std::size_t most, bool with_errors) {
 Json device_work(const GpuWork& work) {
   Json directions = Json::object();
   for (const GpuTally& each : work.copies.top()) {
-    directions[std::string(each.name)] = {{"copies", each.count}, {"bytes", or_null(each.known_bytes())}, {"total_ns", or_null(work.timed(each.total_ns))}};
+    directions[std::string(each.name)] = {{"copies", each.count},
+                                          {"bytes", or_null(each.known_bytes())},
+                                          {"total_ns", or_null(work.timed(each.total_ns))}};
   }
   const GpuTally copies = work.copies.total();
   return {{"kernels", or_null(work.known_kernels())},
@@ -59,7 +63,9 @@ Json device_row(const DeviceRow& row) {
   out.update(device_work(row.work));
   out.update({{"watched_ns", measured(row.watched_ns)},
               {"utilization", or_null(row.utilization())},
-              {"idle_gaps", measured({{"count", gaps.count()}, {"total_ns", gaps.sum()}, {"max_ns", gaps.count() > 0 ? Json(gaps.max()) : Json()}})},
+              {"idle_gaps", measured({{"count", gaps.count()},
+                                      {"total_ns", gaps.sum()},
+                                      {"max_ns", gaps.count() > 0 ? Json(gaps.max()) : Json()}})},
               {"memory_bytes", measured(row.memory_bytes)},
               {"peak_memory_bytes", measured(row.peak_memory_bytes)},
               {"unattributed", device_work(row.unattributed)}});
@@ -76,11 +82,13 @@ Json gpu_json(const ModelGpu& gpu) {
   // A share of the unattributed union would not be a union of its own.
   Json inferred = device_work(gpu.inferred);
   inferred.erase("busy_ns");
-  out.update({{"inferences", gpu.inferences},
-              {"inference_ns", {{"latency", gpu.latency_ns}, {"busy", or_null(gpu.work.timed(gpu.busy_ns))}, {"wait", gpu.wait_ns}}},
-              {"early_returns", gpu.work.is_timed() ? Json(gpu.early_returns) : Json()},
-              {"end_to_end_ns", gpu.work.is_timed() ? latency_json(gpu.end_to_end_ns) : Json()},
-              {"inferred", inferred}});
+  out.update(
+      {{"inferences", gpu.inferences},
+       {"inference_ns",
+        {{"latency", gpu.latency_ns}, {"busy", or_null(gpu.work.timed(gpu.busy_ns))}, {"wait", gpu.wait_ns}}},
+       {"early_returns", gpu.work.is_timed() ? Json(gpu.early_returns) : Json()},
+       {"end_to_end_ns", gpu.work.is_timed() ? latency_json(gpu.end_to_end_ns) : Json()},
+       {"inferred", inferred}});
   return out;
 }
 
@@ -102,16 +110,20 @@ Json devices_json(const std::vector<DeviceRow>& rows) {
 }
 
 Json gpu_inference_json(const GpuActivity& inference) {
-  const auto measured = [&](std::int64_t value) { return inference.view == GpuView::Device ? Json(value) : Json(); };
-  return {{"id", inference.inference},
-          {"pid", inference.process->pid},
-          {"model", inference.model->name},
-          {"kernels", measured(inference.kernels)},
-          {"busy_ns", measured(inference.busy_ns)},
-          {"copy_bytes", measured(inference.bytes)},
-          {"copy_ns", measured(inference.copy_ns)},
-          {"wait_ns", inference.wait_ns},
-          {"end_to_end_ns", inference.overhang_ns != kUnknownTime ? Json(inference.duration_ns + inference.overhang_ns) : Json()}};
+  const auto measured = [&](std::int64_t value) {
+    return inference.view == GpuView::Device ? Json(value) : Json();
+  };
+  return {
+      {"id", inference.inference},
+      {"pid", inference.process->pid},
+      {"model", inference.model->name},
+      {"kernels", measured(inference.kernels)},
+      {"busy_ns", measured(inference.busy_ns)},
+      {"copy_bytes", measured(inference.bytes)},
+      {"copy_ns", measured(inference.copy_ns)},
+      {"wait_ns", inference.wait_ns},
+      {"end_to_end_ns",
+       inference.overhang_ns != kUnknownTime ? Json(inference.duration_ns + inference.overhang_ns) : Json()}};
 }
 
 }  // namespace infertrace

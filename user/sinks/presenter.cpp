@@ -3,16 +3,6 @@
 #include <fmt/core.h>
 
 namespace infertrace {
-namespace {
-
-// SplitMix64's finaliser.
-std::uint64_t scramble(std::uint64_t value) {
-  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-  return value ^ (value >> 31);
-}
-
-}  // namespace
 
 void Presenter::start(const RunInfo& run) {
   if (!std::exchange(run_id_, run.id)) {
@@ -21,11 +11,9 @@ void Presenter::start(const RunInfo& run) {
   output_.write(format_->ready(run));
 }
 
-// Every Nth call could fall in step with a pattern of the target's. Operators and GPU work share their inference's lot.
+// Operators and GPU work share their inference's lot.
 bool Presenter::is_selected(SpanId lot, std::int64_t duration_ns) const {
-  const CallSelection& selection = options_.calls;
-  return selection.enabled && duration_ns >= selection.min_latency_ns &&
-         scramble(scramble(lot) + run_id_.value_or(0)) % selection.one_in == 0;
+  return options_.calls.takes(run_id_.value_or(0), lot, duration_ns);
 }
 
 void Presenter::call(const Call& call) {
@@ -41,7 +29,8 @@ void Presenter::call(const Call& call) {
 }
 
 void Presenter::gpu(const GpuActivity& activity) {
-  if (!is_selected(activity.inference != 0 ? activity.inference : activity.correlation, activity.duration_ns)) {
+  if (!is_selected(activity.inference != 0 ? activity.inference : activity.correlation,
+                   activity.duration_ns)) {
     return;
   }
   const std::string text = format_->gpu(activity);

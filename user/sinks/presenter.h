@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "analysis/call_selection.h"
 #include "analysis/summarizer.h"
 #include "sinks/format.h"
 
@@ -17,12 +18,6 @@ class Output {
   virtual bool is_behind() const { return false; }
   virtual void write(std::string_view text) = 0;
   virtual void warn(const Warning& warning) = 0;
-};
-
-struct CallSelection {
-  bool enabled = false;
-  std::int64_t min_latency_ns = 0;
-  std::uint64_t one_in = 1;
 };
 
 struct PresentOptions {

@@ -17,8 +17,13 @@ pytestmark = pytest.mark.skipif(not os.environ.get("TORCH_PYTHON"), reason="this
 @pytest.fixture
 def server(start):
     def start_server(agent=AGENT):
-        variables = [f"PYTHONPATH={ROOT / 'tests' / 'targets'}", *([f"CUDA_INJECTION64_PATH={agent}"] if agent else [])]
-        return start("env", *variables, os.environ["TORCH_PYTHON"], Path(__file__).with_name("torch_server.py"))
+        variables = [
+            f"PYTHONPATH={ROOT / 'tests' / 'targets'}",
+            *([f"CUDA_INJECTION64_PATH={agent}"] if agent else []),
+        ]
+        return start(
+            "env", *variables, os.environ["TORCH_PYTHON"], Path(__file__).with_name("torch_server.py")
+        )
 
     return start_server
 

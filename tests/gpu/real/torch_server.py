@@ -5,6 +5,7 @@ import os
 import tempfile
 
 import torch
+
 from driver import repeat, serve
 
 net = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(4))).cuda().eval()

@@ -35,8 +35,11 @@ static void sleep_ms(long milliseconds) {
 
 // CUPTI has been known to hang while it stops, so the helper does that, and the exit waits only so long.
 static void finish_at_exit(void) {
-  is_exiting = true;
-  for (int waited = 0; is_awake && !is_forked_child() && waited < EXIT_PATIENCE_MS; waited++) {
+  static int64_t deadline_ns;
+  if (!atomic_exchange(&is_exiting, true)) {
+    deadline_ns = monotonic_ns() + ((int64_t)EXIT_PATIENCE_MS * MILLISECOND);
+  }
+  while (is_awake && !is_forked_child() && monotonic_ns() < deadline_ns) {
     sleep_ms(1);
   }
 }

@@ -34,20 +34,12 @@ void infertrace_cupti_marker(const struct it_gpu_header* batch);
 
 // ---- library.c ----
 
-#define CUPTI_FUNCTIONS(each)              \
-  each(cuptiGetVersion)                    \
-  each(cuptiGetTimestamp)                  \
-  each(cuptiGetCallbackName)               \
-  each(cuptiSubscribe)                     \
-  each(cuptiUnsubscribe)                   \
-  each(cuptiEnableCallback)                \
-  each(cuptiSetThreadIdType)               \
-  each(cuptiActivityRegisterCallbacks)     \
-  each(cuptiActivityEnable)                \
-  each(cuptiActivityDisable)               \
-  each(cuptiActivityFlushAll)              \
-  each(cuptiActivityGetNextRecord)         \
-  each(cuptiActivityGetNumDroppedRecords)
+#define CUPTI_FUNCTIONS(each)                                                                       \
+  each(cuptiGetVersion) each(cuptiGetTimestamp) each(cuptiGetCallbackName) each(cuptiSubscribe)     \
+      each(cuptiUnsubscribe) each(cuptiEnableCallback) each(cuptiSetThreadIdType)                   \
+          each(cuptiActivityRegisterCallbacks) each(cuptiActivityEnable) each(cuptiActivityDisable) \
+              each(cuptiActivityFlushAll) each(cuptiActivityGetNextRecord)                          \
+                  each(cuptiActivityGetNumDroppedRecords)
 
 // These two are null before CUPTI 12.5.
 #define NEWER_CUPTI_FUNCTIONS(each) each(cuptiActivityEnableRuntimeApi) each(cuptiActivityEnableDriverApi)
@@ -78,6 +70,8 @@ void send_status(const struct it_gpu_status* status);
 
 // ---- buffers.c ----
 
+void prepare_buffers(void);
+void release_buffers(void);
 void request_buffer(uint8_t** records, size_t* size, size_t* most_records);
 void complete_buffer(CUcontext context, uint32_t stream, uint8_t* records, size_t size, size_t used);
 // When the oldest buffer that CUPTI holds was handed out, if that is before `limit_ns`.

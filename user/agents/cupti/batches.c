@@ -1,5 +1,5 @@
-// Turns CUPTI's records into the tracer's. Their sizes differ between CUPTI's versions, but the fields that are
-// read here have never moved.
+// Turns CUPTI's records into the tracer's. Their sizes differ between CUPTI's versions, but the fields that
+// are read here have never moved.
 #include <string.h>
 
 #include "agent.h"
@@ -32,20 +32,22 @@ static __u64 define_name(struct Batcher* batcher, const char* name) {
   const char** slot = &batcher->sent_names[((key * 0x9e3779b97f4a7c15) >> 32) % NAME_SLOTS];
   if (name && *slot != name) {
     *slot = name;
-    append(batcher, (struct it_gpu_item){.kind = IT_GPU_NAME, .name = key, .bytes = strnlen(name, IT_GPU_MAX_NAME)},
+    append(batcher,
+           (struct it_gpu_item){.kind = IT_GPU_NAME, .name = key, .bytes = strnlen(name, IT_GPU_MAX_NAME)},
            name);
   }
   return key;
 }
 
-#define TIMES(record) .correlation = (record)->correlationId, .start_ns = (record)->start, .end_ns = (record)->end
+#define TIMES(record) \
+  .correlation = (record)->correlationId, .start_ns = (record)->start, .end_ns = (record)->end
 #define ON_DEVICE(record) TIMES(record), .place = (record)->deviceId, .stream = (record)->streamId
 
 static struct it_gpu_item convert_call(struct Batcher* batcher, const CUpti_ActivityAPI* call) {
   const char* name = NULL;
   cupti.cuptiGetCallbackName(
-      call->kind == CUPTI_ACTIVITY_KIND_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid,
-      &name);
+      call->kind == CUPTI_ACTIVITY_KIND_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API,
+      call->cbid, &name);
   return (struct it_gpu_item){IT_GPU_CALL, .detail = call->returnValue != 0, TIMES(call),
                               .name = define_name(batcher, name), .place = call->threadId};
 }
@@ -67,17 +69,21 @@ static bool convert(struct Batcher* batcher, const CUpti_Activity* any, struct i
   switch (any->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const CUpti_ActivityKernel9* kernel = (const void*)any;
-      *item = (struct it_gpu_item){IT_GPU_KERNEL, ON_DEVICE(kernel), .name = define_name(batcher, kernel->name)};
+      *item =
+          (struct it_gpu_item){IT_GPU_KERNEL, ON_DEVICE(kernel), .name = define_name(batcher, kernel->name)};
       return true;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const CUpti_ActivityMemcpy5* copy = (const void*)any;
-      *item = (struct it_gpu_item){IT_GPU_COPY, copy->copyKind, ON_DEVICE(copy), .bytes = copy->bytes};
+      const __u16 to_pageable = copy->dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ? IT_GPU_TO_PAGEABLE : 0;
+      *item = (struct it_gpu_item){IT_GPU_COPY, copy->copyKind | to_pageable, ON_DEVICE(copy),
+                                   .bytes = copy->bytes};
       return true;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2: {
       const CUpti_ActivityMemcpyPtoP4* copy = (const void*)any;
-      *item = (struct it_gpu_item){IT_GPU_COPY, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, ON_DEVICE(copy), .bytes = copy->bytes};
+      *item = (struct it_gpu_item){IT_GPU_COPY, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, ON_DEVICE(copy),
+                                   .bytes = copy->bytes};
       return true;
     }
     case CUPTI_ACTIVITY_KIND_MEMSET: {

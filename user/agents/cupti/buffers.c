@@ -1,32 +1,60 @@
 // The buffers that CUPTI fills. One is CUPTI's until it comes back, so those that never do are leaked.
+// CUPTI clears each on the application's thread, so they are used again: fresh pages would stall it.
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "agent.h"
 
-enum { RECORD_BYTES = 2 << 20, SPARE_BYTES = 64 << 10, SLOTS = 1024, MOST_BUFFERS = 256 };
+enum { RECORD_BYTES = 1 << 20, SLOTS = 1024, MOST_BUFFERS = 256, READY_BUFFERS = 4 };
+enum { SPARES = 16, SPARE_BYTES = 64 << 10 };
 
 struct Buffer {
   uint8_t records[RECORD_BYTES];
   struct Batcher batcher;
 };
 
+// Whoever sets `requested_ns` owns the slot.
 static struct Slot {
-  _Atomic int64_t requested_ns;  // 0 while it is free
-  struct Buffer* _Atomic buffer;
+  _Atomic int64_t requested_ns;   // 0 while it is free
+  struct Buffer* _Atomic buffer;  // while CUPTI has it
+  struct Buffer* idle;
 } slots[SLOTS];
 
-static atomic_int buffers_out;
+static atomic_bool has_run_out;
 static _Atomic uint64_t dropped_records;
 
-static void note_buffer(struct Buffer* buffer) {
-  buffers_out++;
-  const int64_t now_ns = monotonic_ns();
+static bool claim(struct Slot* slot) {
+  int64_t free_slot = 0;
+  return slot->requested_ns == 0 &&
+         atomic_compare_exchange_strong(&slot->requested_ns, &free_slot, monotonic_ns());
+}
+
+// malloc would retune itself for the application on seeing blocks of this size.
+static struct Buffer* map_buffer(void) {
+  struct Buffer* buffer =
+      mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return buffer != MAP_FAILED ? buffer : NULL;
+}
+
+void prepare_buffers(void) {
+  has_run_out = false;
+  for (struct Slot* slot = slots; slot < slots + READY_BUFFERS; slot++) {
+    if (claim(slot)) {
+      slot->idle = slot->idle ? slot->idle : map_buffer();
+      slot->requested_ns = 0;
+    }
+  }
+}
+
+// A buffer that is out after the last flush has gone to another profiler, which may still use it.
+void release_buffers(void) {
   for (struct Slot* slot = slots; slot < slots + SLOTS; slot++) {
-    int64_t free_slot = 0;
-    if (atomic_compare_exchange_strong(&slot->requested_ns, &free_slot, now_ns)) {
-      slot->buffer = buffer;
-      return;
+    if (atomic_exchange(&slot->buffer, NULL) || claim(slot)) {
+      if (slot->idle) {
+        munmap(slot->idle, sizeof *slot->idle);
+      }
+      slot->idle = NULL;
+      slot->requested_ns = 0;
     }
   }
 }
@@ -34,19 +62,27 @@ static void note_buffer(struct Buffer* buffer) {
 // A request is never declined, which crashes CUPTI before 12.9. Without memory it gets a spare that is never
 // read, and the collection ends.
 void request_buffer(uint8_t** records, size_t* size, size_t* most_records) {
-  static _Alignas(8) uint8_t spare[SPARE_BYTES];
-  // malloc would retune itself for the application on seeing blocks of this size.
-  struct Buffer* buffer = mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  *most_records = 0;
-  if (buffer == MAP_FAILED) {
-    buffers_out = SLOTS;
-    *records = spare;
-    *size = sizeof spare;
-    return;
+  static _Alignas(8) uint8_t spares[SPARES][SPARE_BYTES];
+  static atomic_uint next_spare;
+  struct Slot* slot = slots;
+  while (slot < slots + SLOTS && !claim(slot)) {
+    slot++;
   }
-  note_buffer(buffer);
-  *records = buffer->records;
-  *size = sizeof buffer->records;
+  struct Buffer* buffer = NULL;
+  if (slot < slots + SLOTS) {
+    buffer = slot->idle ? slot->idle : map_buffer();
+    slot->idle = NULL;
+    slot->buffer = buffer;
+    if (!buffer) {
+      slot->requested_ns = 0;
+    }
+  }
+  if (!buffer) {
+    has_run_out = true;
+  }
+  *records = buffer ? buffer->records : spares[next_spare++ % SPARES];
+  *size = buffer ? RECORD_BYTES : SPARE_BYTES;
+  *most_records = 0;
 }
 
 // A buffer that is in no slot may be another profiler's, and is left alone.
@@ -55,10 +91,11 @@ void complete_buffer(CUcontext context, uint32_t stream, uint8_t* records, size_
   while (slot < slots + SLOTS && (uint8_t*)slot->buffer != records) {
     slot++;
   }
-  if (!records || slot == slots + SLOTS || is_forked_child()) {
+  struct Buffer* buffer =
+      records && slot < slots + SLOTS && !is_forked_child() ? atomic_exchange(&slot->buffer, NULL) : NULL;
+  if (!buffer) {
     return;
   }
-  struct Buffer* buffer = atomic_exchange(&slot->buffer, NULL);
   if (used > 0 && !send_records(&buffer->batcher, records, used)) {
     dropped_records++;
   }
@@ -66,9 +103,8 @@ void complete_buffer(CUcontext context, uint32_t stream, uint8_t* records, size_
   if (cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS) {
     dropped_records += dropped;
   }
-  munmap(buffer, sizeof *buffer);
+  slot->idle = buffer;
   slot->requested_ns = 0;
-  buffers_out--;
 }
 
 int64_t oldest_buffer_ns(int64_t limit_ns) {
@@ -80,7 +116,11 @@ int64_t oldest_buffer_ns(int64_t limit_ns) {
 }
 
 bool has_too_many_buffers(void) {
-  return buffers_out > MOST_BUFFERS;
+  int out = 0;
+  for (const struct Slot* slot = slots; slot < slots + SLOTS; slot++) {
+    out += slot->buffer ? 1 : 0;
+  }
+  return has_run_out || out > MOST_BUFFERS;
 }
 
 uint64_t take_dropped_records(void) {

@@ -4,23 +4,26 @@
 #include "agent.h"
 
 // The plain kernel kind would make kernels run one at a time. Launches come through both APIs.
-static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_RUNTIME,         CUPTI_ACTIVITY_KIND_DRIVER,
-                                           CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                           CUPTI_ACTIVITY_KIND_MEMCPY2,         CUPTI_ACTIVITY_KIND_MEMSET,
-                                           CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_MEMORY2};
+static const CUpti_ActivityKind kinds[] = {
+    CUPTI_ACTIVITY_KIND_RUNTIME,         CUPTI_ACTIVITY_KIND_DRIVER,  CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_MEMCPY,          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_MEMORY2};
 
 // Frequent questions that do no work.
-static const CUpti_CallbackId quiet_runtime_calls[] = {
-    CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020,       CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020,
-    CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020,          CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020,
-    CUPTI_RUNTIME_TRACE_CBID_cudaEventQuery_v3020,         CUPTI_RUNTIME_TRACE_CBID_cudaStreamQuery_v3020,
-    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceGetAttribute_v5000, CUPTI_RUNTIME_TRACE_CBID_cudaStreamIsCapturing_v10000};
+static const CUpti_CallbackId quiet_runtime_calls[] = {CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaEventQuery_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaStreamQuery_v3020,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaDeviceGetAttribute_v5000,
+                                                       CUPTI_RUNTIME_TRACE_CBID_cudaStreamIsCapturing_v10000};
 static const CUpti_CallbackId quiet_driver_calls[] = {
-    CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,      CUPTI_DRIVER_TRACE_CBID_cuCtxSetCurrent,
-    CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,       CUPTI_DRIVER_TRACE_CBID_cuDeviceGetAttribute,
-    CUPTI_DRIVER_TRACE_CBID_cuEventQuery,         CUPTI_DRIVER_TRACE_CBID_cuStreamQuery,
+    CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,       CUPTI_DRIVER_TRACE_CBID_cuCtxSetCurrent,
+    CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,        CUPTI_DRIVER_TRACE_CBID_cuDeviceGetAttribute,
+    CUPTI_DRIVER_TRACE_CBID_cuEventQuery,          CUPTI_DRIVER_TRACE_CBID_cuStreamQuery,
     CUPTI_DRIVER_TRACE_CBID_cuPointerGetAttribute, CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
-    CUPTI_DRIVER_TRACE_CBID_cuKernelGetName,      CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute};
+    CUPTI_DRIVER_TRACE_CBID_cuKernelGetName,       CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute};
 
 static struct it_gpu_status status;
 static CUpti_SubscriberHandle subscriber;
@@ -43,7 +46,9 @@ static void on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_Callbac
 static CUptiResult enable_activities(void) {
   // An older CUPTI has no state callbacks, and works without either of these.
   cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-  cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+  cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
+                            CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+  prepare_buffers();
   CUptiResult result = cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (result == CUPTI_SUCCESS) {
     result = cupti.cuptiActivityRegisterCallbacks(request_buffer, complete_buffer);
@@ -56,10 +61,12 @@ static CUptiResult enable_activities(void) {
 }
 
 static void silence_questions(void) {
-  for (size_t index = 0; cupti.cuptiActivityEnableRuntimeApi && index < COUNT_OF(quiet_runtime_calls); index++) {
+  for (size_t index = 0; cupti.cuptiActivityEnableRuntimeApi && index < COUNT_OF(quiet_runtime_calls);
+       index++) {
     cupti.cuptiActivityEnableRuntimeApi(quiet_runtime_calls[index], 0);
   }
-  for (size_t index = 0; cupti.cuptiActivityEnableDriverApi && index < COUNT_OF(quiet_driver_calls); index++) {
+  for (size_t index = 0; cupti.cuptiActivityEnableDriverApi && index < COUNT_OF(quiet_driver_calls);
+       index++) {
     cupti.cuptiActivityEnableDriverApi(quiet_driver_calls[index], 0);
   }
 }
@@ -73,7 +80,9 @@ static void leave_cupti(void) {
   if (has_buffers) {
     cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   }
+  cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
   cupti.cuptiUnsubscribe(subscriber);
+  release_buffers();
 }
 
 // CUPTI's clock is left as it is, since another profiler may set it. The tightest of a few readings is kept.
@@ -138,14 +147,13 @@ void start_collecting(bool from_the_start) {
 // A periodic flush of CUPTI's own would deliver full buffers only.
 void continue_collecting(void) {
   if (!is_dead() && is_collecting) {
-    if (has_too_many_buffers()) {
+    sample_clocks();
+    const int64_t before_ns = monotonic_ns();
+    cupti.cuptiActivityFlushAll(0);
+    status.complete_ns = oldest_buffer_ns(before_ns);
+    if (!is_dead() && has_too_many_buffers()) {
       leave_cupti();
       status.state = IT_GPU_BACKLOG;
-    } else {
-      sample_clocks();
-      const int64_t before_ns = monotonic_ns();
-      cupti.cuptiActivityFlushAll(0);
-      status.complete_ns = oldest_buffer_ns(before_ns);
     }
   }
   report();

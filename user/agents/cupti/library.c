@@ -98,8 +98,9 @@ bool load_cupti(struct it_gpu_status* status) {
     }
   }
   Dl_info place;
-  snprintf(status->text, sizeof status->text, "%s", dladdr(cupti.cuptiGetVersion, &place) ? place.dli_fname : "");
+  snprintf(status->text, sizeof status->text, "%s",
+           dladdr(cupti.cuptiGetVersion, &place) ? place.dli_fname : "");
   status->state = IT_GPU_UNSUPPORTED;
-  return cupti.cuptiGetVersion(&status->code) == CUPTI_SUCCESS && status->code >= OLDEST_VERSION &&
-         status->code < FIRST_UNKNOWN_VERSION;
+  return cupti.cuptiGetVersion(&status->version) == CUPTI_SUCCESS && status->version >= OLDEST_VERSION &&
+         status->version < FIRST_UNKNOWN_VERSION;
 }

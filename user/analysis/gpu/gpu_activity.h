@@ -18,7 +18,8 @@ enum class GpuOwner : std::uint8_t {
 
 constexpr std::int64_t kUnknownTime = -1;
 
-// The kind Watched is a stretch for which a device's work is all known. Inference sums up one, after its work.
+// The kind Watched is a stretch for which a device's work is all known. Inference sums up one, after its
+// work.
 struct GpuActivity {
   GpuKind kind = GpuKind::Kernel;
   GpuView view = GpuView::Device;
@@ -50,7 +51,14 @@ struct GpuActivity {
 
   std::int64_t end_ns() const { return start_ns + duration_ns; }
   bool runs_on_device() const { return kind <= GpuKind::Memset; }
-  bool has_device() const { return kind != GpuKind::Call && kind != GpuKind::Wait && kind != GpuKind::Inference; }
+  // Without the agent, the call stands for its copy.
+  bool is_copy() const {
+    return kind == GpuKind::Copy || (kind == GpuKind::Call && view != GpuView::Device &&
+                                     (request == GpuRequest::Copy || request == GpuRequest::BlockingCopy));
+  }
+  bool has_device() const {
+    return kind != GpuKind::Call && kind != GpuKind::Wait && kind != GpuKind::Inference;
+  }
   GpuActivity left_out() const {
     GpuActivity copy = *this;
     copy.owner = owner == GpuOwner::Inferred ? GpuOwner::Outside : GpuOwner::LeftOut;

@@ -8,7 +8,12 @@ namespace {
 
 GpuTally tally_of(const GpuActivity& activity, std::string_view name) {
   const bool is_unknown = activity.bytes == kUnknownBytes;
-  return {name, 1, activity.failed ? 1U : 0U, activity.duration_ns, is_unknown || activity.failed ? 0 : activity.bytes, is_unknown && !activity.failed};
+  return {name,
+          1,
+          activity.failed ? 1U : 0U,
+          activity.duration_ns,
+          is_unknown || activity.failed ? 0 : activity.bytes,
+          is_unknown && !activity.failed};
 }
 
 }  // namespace
@@ -47,15 +52,19 @@ void GpuWork::add(const GpuActivity& activity, std::int64_t added_busy_ns) {
   view = std::max(view, activity.view);
   busy_ns += added_busy_ns;
   wait_ns += activity.wait_ns;
+  waits += activity.kind == GpuKind::Wait && activity.request == GpuRequest::BlockingCopy ? 1 : 0;
   const bool stands_in = activity.kind == GpuKind::Call && activity.view != GpuView::Device;
-  const auto is = [&](GpuKind kind, auto... requests) { return activity.kind == kind || (stands_in && ((activity.request == requests) || ...)); };
+  const auto is = [&](GpuKind kind, auto... requests) {
+    return activity.kind == kind || (stands_in && ((activity.request == requests) || ...));
+  };
   if (activity.kind == GpuKind::Call) {
     add_call(activity);
   }
   if (activity.kind == GpuKind::Kernel) {
     kernels.add(activity.name->id, tally_of(activity, activity.name->text));
-  } else if (is(GpuKind::Copy, GpuRequest::Copy, GpuRequest::BlockingCopy)) {
-    copies.add(static_cast<std::uint32_t>(activity.direction), tally_of(activity, name_of(activity.direction)));
+  } else if (activity.is_copy()) {
+    copies.add(static_cast<std::uint32_t>(activity.direction),
+               tally_of(activity, name_of(activity.direction)));
   } else if (is(GpuKind::Memset, GpuRequest::Memset)) {
     memsets.merge(tally_of(activity, {}));
   } else if (is(GpuKind::Allocation, GpuRequest::Allocate)) {
@@ -105,6 +114,9 @@ void ModelGpu::add(const GpuActivity& activity) {
   latency_ns += activity.duration_ns;
   busy_ns += activity.busy_ns;
   wait_ns += activity.wait_ns;
+  const bool is_silent =
+      activity.busy_ns == 0 && activity.wait_ns == 0 && activity.overhang_ns == 0 && !activity.failed;
+  silent_inferences += is_silent ? 1 : 0;
   early_returns += activity.overhang_ns > 0 ? 1 : 0;
   if (activity.overhang_ns == kUnknownTime) {
     unknown_ends += activity.view == GpuView::Device ? 1 : 0;
@@ -120,6 +132,7 @@ void ModelGpu::merge(const ModelGpu& other) {
   latency_ns += other.latency_ns;
   busy_ns += other.busy_ns;
   wait_ns += other.wait_ns;
+  silent_inferences += other.silent_inferences;
   early_returns += other.early_returns;
   unknown_ends += other.unknown_ends;
   end_to_end_ns.merge(other.end_to_end_ns);

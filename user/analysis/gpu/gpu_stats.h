@@ -19,7 +19,9 @@ struct GpuTally {
   bool has_unknown_bytes = false;
 
   void merge(const GpuTally& other);
-  std::optional<std::int64_t> known_bytes() const { return has_unknown_bytes ? std::nullopt : std::optional(bytes); }
+  std::optional<std::int64_t> known_bytes() const {
+    return has_unknown_bytes ? std::nullopt : std::optional(bytes);
+  }
 };
 
 class GpuTallies {
@@ -53,10 +55,16 @@ struct GpuWork {
   void merge(const GpuWork& other);
 
   bool is_timed() const { return view == GpuView::Device; }
-  std::optional<std::int64_t> timed(std::int64_t time_ns) const { return is_timed() ? std::optional(time_ns) : std::nullopt; }
+  std::optional<std::int64_t> timed(std::int64_t time_ns) const {
+    return is_timed() ? std::optional(time_ns) : std::nullopt;
+  }
   std::optional<std::uint64_t> known_kernels() const;
-  std::optional<std::uint64_t> known_launches() const { return view != GpuView::Calls ? std::optional(launches) : std::nullopt; }
-  std::int64_t total_ns() const { return kernels.total().total_ns + copies.total().total_ns + memsets.total_ns; }
+  std::optional<std::uint64_t> known_launches() const {
+    return view != GpuView::Calls ? std::optional(launches) : std::nullopt;
+  }
+  std::int64_t total_ns() const {
+    return kernels.total().total_ns + copies.total().total_ns + memsets.total_ns;
+  }
 
  private:
   void add_call(const GpuActivity& call);
@@ -71,6 +79,7 @@ struct ModelGpu {
   std::int64_t latency_ns = 0;
   std::int64_t busy_ns = 0;
   std::int64_t wait_ns = 0;
+  std::uint64_t silent_inferences = 0;  // no work of theirs was reported
   std::uint64_t early_returns = 0;
   std::uint64_t unknown_ends = 0;
   Histogram end_to_end_ns;  // of those that did not fail

@@ -55,8 +55,12 @@ void GpuTimeline::add(const std::vector<GpuRecord>& records) {
 }
 
 void GpuTimeline::release(std::int64_t horizon_ns) {
-  const auto later = std::ranges::partition(held_, [&](const GpuRecord& each) { return turn_of(each) <= horizon_ns; }).begin();
-  std::ranges::sort(held_.begin(), later, {}, [](const GpuRecord& each) { return std::tuple(turn_of(each), each.kind, each.correlation); });
+  const auto later = std::ranges::partition(held_, [&](const GpuRecord& each) {
+                       return turn_of(each) <= horizon_ns;
+                     }).begin();
+  std::ranges::sort(held_.begin(), later, {}, [](const GpuRecord& each) {
+    return std::tuple(turn_of(each), each.kind, each.correlation);
+  });
   std::for_each(held_.begin(), later, [&](const GpuRecord& each) { joiner_->add(each); });
   held_.erase(held_.begin(), later);
 }

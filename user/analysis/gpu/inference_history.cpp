@@ -50,8 +50,10 @@ void InferenceHistory::forget_before(std::int64_t time_ns) {
   std::erase_if(threads_, [](const auto& each) { return each.second.empty(); });
 }
 
-InferenceHistory::Pointer InferenceHistory::innermost(const std::deque<Pointer>& thread, std::int64_t time_ns) {
-  const auto after = std::ranges::upper_bound(thread, time_ns, {}, [](const Pointer& each) { return each->totals.start_ns; });
+InferenceHistory::Pointer InferenceHistory::innermost(const std::deque<Pointer>& thread,
+                                                      std::int64_t time_ns) {
+  const auto after = std::ranges::upper_bound(thread, time_ns, {},
+                                              [](const Pointer& each) { return each->totals.start_ns; });
   Pointer found = after != thread.begin() ? *std::prev(after) : nullptr;
   while (found && found->end_ns < time_ns) {
     found = found->outer;

@@ -13,12 +13,21 @@ namespace {
 // The value of the first entry whose key is a part of `name`.
 template <typename Value>
 Value first_match(std::string_view name, std::initializer_list<std::pair<std::string_view, Value>> entries) {
-  const auto found = std::ranges::find_if(entries, [&](const auto& each) { return name.find(each.first) != std::string_view::npos; });
+  const auto found = std::ranges::find_if(
+      entries, [&](const auto& each) { return name.find(each.first) != std::string_view::npos; });
   return found != entries.end() ? found->second : Value{};
 }
 
 std::string explain_refusal(unsigned result) {
-  enum Result : std::uint8_t { OldBusy = 12, NotInitialized = 15, Virtual = 33, Privileges = 35, Busy = 39, Confidential = 41, Mining = 42 };
+  enum Result : std::uint8_t {
+    OldBusy = 12,
+    NotInitialized = 15,
+    Virtual = 33,
+    Privileges = 35,
+    Busy = 39,
+    Confidential = 41,
+    Mining = 42
+  };
   switch (result) {
     case OldBusy:
     case Busy:
@@ -72,8 +81,9 @@ CopyDirection direction_of(std::string_view name) {
 // An array is memory on a device.
 CopyDirection direction_of(unsigned memcpy_kind) {
   using enum CopyDirection;
-  constexpr std::array kDirections = {Unknown, HostToDevice, DeviceToHost, HostToDevice, DeviceToHost, DeviceToDevice,
-                                      DeviceToDevice, DeviceToDevice, DeviceToDevice, HostToHost, PeerToPeer};
+  constexpr std::array kDirections = {Unknown,        HostToDevice,   DeviceToHost,   HostToDevice,
+                                      DeviceToHost,   DeviceToDevice, DeviceToDevice, DeviceToDevice,
+                                      DeviceToDevice, HostToHost,     PeerToPeer};
   return memcpy_kind < kDirections.size() ? kDirections.at(memcpy_kind) : Unknown;
 }
 
@@ -81,13 +91,18 @@ std::string explain_failure(const it_gpu_status& status) {
   const std::string_view text(status.text, ::strnlen(status.text, sizeof status.text));
   switch (status.state) {
     case IT_GPU_NO_LIBRARY:
-      return fmt::format("no usable libcupti was found ({}); install the one for its CUDA version, or start it with INFERTRACE_CUPTI set to that file", text);
+      return fmt::format(
+          "no usable libcupti was found ({}); install the one for its CUDA version, or start it with "
+          "INFERTRACE_CUPTI set to that file",
+          text);
     case IT_GPU_UNSUPPORTED:
-      return fmt::format("{} is version {}, and only those of CUDA 12 and 13 are supported", text, status.code);
+      return fmt::format("{} is version {}, and only those of CUDA 12 and 13 are supported", text,
+                         status.version);
     case IT_GPU_REFUSED:
       return fmt::format("{} (error {} from {})", explain_refusal(status.code), status.code, text);
     case IT_GPU_FATAL:
-      return fmt::format("CUPTI shut down with error {}; only a restart of the process brings it back", status.code);
+      return fmt::format("CUPTI shut down with error {}; only a restart of the process brings it back",
+                         status.code);
     default:
       return "CUPTI kept its buffers and asked for ever more, so it was stopped";
   }

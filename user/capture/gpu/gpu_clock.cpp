@@ -39,8 +39,10 @@ std::int64_t GpuClock::to_monotonic(std::int64_t cupti_ns) const {
     return cupti_ns + (after == samples_.end() ? samples_.back() : *after).offset_ns;
   }
   const Sample& before = *std::prev(after);
-  const double share = static_cast<double>(cupti_ns - before.cupti_ns) / static_cast<double>(after->cupti_ns - before.cupti_ns);
-  return cupti_ns + before.offset_ns + std::llround(share * static_cast<double>(after->offset_ns - before.offset_ns));
+  const double share = static_cast<double>(cupti_ns - before.cupti_ns) /
+                       static_cast<double>(after->cupti_ns - before.cupti_ns);
+  return cupti_ns + before.offset_ns +
+         std::llround(share * static_cast<double>(after->offset_ns - before.offset_ns));
 }
 
 }  // namespace infertrace

@@ -76,7 +76,9 @@ void GpuSpans::read_status(const it_gpu_status& status) {
   if (status.state > IT_GPU_STOPPED) {
     phase_ = AgentPhase::Failed;
     support_.give_up_agent(scope_.pid());
-    scope_.sink().accept(Warning{"gpu_agent_failed", fmt::format("the CUPTI agent in process {} collects nothing: {}", scope_.pid(), explain_failure(status))});
+    scope_.sink().accept(
+        Warning{"gpu_agent_failed", fmt::format("the CUPTI agent in process {} collects nothing: {}",
+                                                scope_.pid(), explain_failure(status))});
     return;
   }
   if (phase_ != AgentPhase::Collecting) {
@@ -86,7 +88,9 @@ void GpuSpans::read_status(const it_gpu_status& status) {
     begin_watch(status);
   }
   if (!clock_.add_sample(status.cupti_sample_ns, status.sample_ns + clock_offset_ns_)) {
-    scope_.sink().accept(Warning{"gpu_clock_step", "CUPTI's clock jumped, as it does when the time of day is set; GPU work of that moment may be timed or attributed wrongly"});
+    scope_.sink().accept(Warning{"gpu_clock_step",
+                                 "CUPTI's clock jumped, as it does when the time of day is set; GPU work of "
+                                 "that moment may be timed or attributed wrongly"});
   }
   if (status.dropped > 0) {
     scope_.sink().accept(Loss{LossCause::GpuDropped, status.dropped});
@@ -101,8 +105,9 @@ void GpuSpans::begin_watch(const it_gpu_status& status) {
   const std::int64_t started_ns = status.started_ns + clock_offset_ns_;
   scope_.sink().accept(GpuWatch{scope_.id(), GpuView::Device, started_ns, status.from_the_start != 0});
   scope_.sink().accept(Hint{fmt::format(
-      "process {} now runs CUPTI ({}, version {}), which can leave its CUDA calls slower until it restarts", scope_.pid(),
-      std::string_view(status.text, ::strnlen(status.text, sizeof status.text)), status.code)});
+      "process {} now runs CUPTI ({}, version {}), which can leave its CUDA calls slower until it restarts",
+      scope_.pid(), std::string_view(status.text, ::strnlen(status.text, sizeof status.text)),
+      status.version)});
 }
 
 void GpuSpans::read_items(std::string_view bytes, bool has_own_ids) {
@@ -157,7 +162,8 @@ std::optional<GpuRecord> GpuSpans::convert(const it_gpu_item& item) {
     record.request = name.request;
     record.failed = item.detail != 0;
   } else if (item.kind == IT_GPU_COPY) {
-    record.direction = direction_of(item.detail);
+    record.direction = direction_of(item.detail % IT_GPU_TO_PAGEABLE);
+    record.request = (item.detail & IT_GPU_TO_PAGEABLE) != 0 ? GpuRequest::BlockingCopy : GpuRequest::Other;
   }
   return record;
 }
@@ -180,7 +186,8 @@ GpuSpans::Name GpuSpans::name_of(const it_gpu_item& item) {
   }
   AgentName& known = found->second;
   if (known.name.id == 0) {
-    known.name = item.kind == IT_GPU_CALL ? call_name(known.text) : Name{scope_.definitions().bounded_name(demangle(known.text))};
+    known.name = item.kind == IT_GPU_CALL ? call_name(known.text)
+                                          : Name{scope_.definitions().bounded_name(demangle(known.text))};
   }
   return known.name;
 }
@@ -213,22 +220,26 @@ void GpuSpans::driver_call_ended(const Frame& frame, const FrameEnd& end) {
   const FunctionPlan& function = *frame.function;
   const Name name = call_name(function.name);
   const bool has_bytes = function.probe->reads.has(Field::Token) && frame.token <= kMostBytes;
-  scope_.sink().accept(GpuRecords{scope_.id(), {{.kind = GpuKind::Call,
-                                    .request = name.request,
-                                    .direction = direction_of(function.name),
-                                    .failed = outcome_of(function.probe->success, end) == Outcome::Error,
-                                    .name = name.id,
-                                    .tid = static_cast<std::int32_t>(frame.entry.tid),
-                                    .start_ns = start_ns,
-                                    .duration_ns = end.time_ns - start_ns,
-                                    .bytes = has_bytes ? static_cast<std::int64_t>(frame.token) : kUnknownBytes}}});
+  scope_.sink().accept(
+      GpuRecords{scope_.id(),
+                 {{.kind = GpuKind::Call,
+                   .request = name.request,
+                   .direction = direction_of(function.name),
+                   .failed = outcome_of(function.probe->success, end) == Outcome::Error,
+                   .name = name.id,
+                   .tid = static_cast<std::int32_t>(frame.entry.tid),
+                   .start_ns = start_ns,
+                   .duration_ns = end.time_ns - start_ns,
+                   .bytes = has_bytes ? static_cast<std::int64_t>(frame.token) : kUnknownBytes}}});
 }
 
 void GpuSpans::finish() {
   if (phase_ == AgentPhase::Collecting) {
     phase_ = AgentPhase::Stopped;
-    scope_.sink().accept(Warning{"gpu_tail_missing", fmt::format(
-        "the last GPU records of process {} are missing: it ended without running its exit handlers, or did not answer", scope_.pid())});
+    scope_.sink().accept(
+        Warning{"gpu_tail_missing", fmt::format("the last GPU records of process {} are missing: it ended "
+                                                "without running its exit handlers, or did not answer",
+                                                scope_.pid())});
   }
 }
 

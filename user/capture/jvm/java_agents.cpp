@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"

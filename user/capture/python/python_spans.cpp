@@ -81,6 +81,7 @@ void PythonSpans::begin_inference(Frame& frame, const Record& entry, const Pytho
   if (callers.builds_graph) {
     return;
   }
+  has_models_ = true;
   if (callers.will_bypass_class) {
     support_.tracker.probe_python_methods(scope_.pid());
   }

@@ -24,6 +24,7 @@ class PythonSpans {
   void opened(Frame& frame, const Record& entry);
   void closed(const Frame& frame, const FrameEnd& end);
   void forget_threads();
+  bool has_models() const { return has_models_; }
   void thread_ended(std::uint32_t tid) { seen_threads_.erase(tid); }
 
  private:
@@ -51,6 +52,7 @@ class PythonSpans {
   InferenceSpans& inferences_;
   PythonSupport support_;
   PythonNames names_;
+  bool has_models_ = false;
   std::set<ModelId> layers_;
   std::set<std::uint32_t> seen_threads_;  // that have begun an inference
   std::set<std::pair<std::uint32_t, std::uint64_t>>

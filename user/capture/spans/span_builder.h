@@ -20,6 +20,7 @@ class SpanBuilder final : public FrameListener {
   // A function whose exits are not probed was entered.
   void marked(const FunctionPlan& function, const Record& record);
   void thread_ended(std::uint32_t tid);
+  bool has_python_models() const { return python_.has_models(); }
   // The process has exited, has replaced its program, or is no longer probed.
   void interrupt();
 

@@ -6,9 +6,9 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "sinks/format.h"
+#include "sinks/gpu_details.h"
 #include "sinks/html/charts.h"
 #include "sinks/html/page.h"
-#include "sinks/gpu_details.h"
 #include "sinks/summary_grids.h"
 
 namespace infertrace {

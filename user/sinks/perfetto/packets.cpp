@@ -114,7 +114,8 @@ void PerfettoPackets::add_event(TrackId track, std::int64_t time_ns, int type, P
 }
 
 void PerfettoPackets::slice(TrackId track, std::int64_t start_ns, std::int64_t end_ns,
-                            const std::string& name, std::string_view category, const Arguments& arguments, std::uint64_t flow) {
+                            const std::string& name, std::string_view category, const Arguments& arguments,
+                            std::uint64_t flow) {
   ProtoWriter event = named_event(name, arguments).text(TrackEvent::Category, category);
   add_event(track, start_ns, SliceBegin, flow != 0 ? event.fixed(TrackEvent::Flow, flow) : event);
   add_event(track, end_ns, SliceEnd, {});

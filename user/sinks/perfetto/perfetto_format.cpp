@@ -53,7 +53,8 @@ Arguments arguments_of(const Call& call) {
 Arguments arguments_of(const GpuActivity& activity) {
   Arguments arguments = {{"correlation", activity.correlation}};
   if (activity.model != nullptr) {
-    arguments.emplace_back(activity.owner == GpuOwner::Inferred ? "inferred_model" : "model", activity.model->name);
+    arguments.emplace_back(activity.owner == GpuOwner::Inferred ? "inferred_model" : "model",
+                           activity.model->name);
   }
   if (activity.bytes > 0) {
     arguments.emplace_back("bytes", activity.bytes);
@@ -112,7 +113,8 @@ class PerfettoFormat final : public Format {
     } else if (activity.kind == GpuKind::Allocation || activity.kind == GpuKind::Release) {
       TrackId& track = memories_[{activity.process->id, activity.device}];
       if (track == 0) {
-        track = packets_.counter_track(process_track(*activity.process), fmt::format("GPU {} memory, bytes", activity.device));
+        track = packets_.counter_track(process_track(*activity.process),
+                                       fmt::format("GPU {} memory, bytes", activity.device));
       }
       packets_.counter(track, activity.start_ns, static_cast<double>(activity.memory_bytes));
     }
@@ -205,7 +207,8 @@ class PerfettoFormat final : public Format {
   TrackId lane_track(Laned& laned, Slice slice, TrackId parent, const std::string& name) {
     const std::size_t lane = laned.lanes.place(slice);
     while (laned.tracks.size() <= lane) {
-      laned.tracks.push_back(packets_.track(parent, laned.tracks.empty() ? name : fmt::format("{}, overlap {}", name, laned.tracks.size())));
+      laned.tracks.push_back(packets_.track(
+          parent, laned.tracks.empty() ? name : fmt::format("{}, overlap {}", name, laned.tracks.size())));
     }
     return laned.tracks[lane];
   }
@@ -217,13 +220,15 @@ class PerfettoFormat final : public Format {
   // CUDA calls are known only after the inference around them is written, so they have tracks of their own.
   void add_gpu_slice(const GpuActivity& activity) {
     const ProcessId process = activity.process->id;
-    const std::string name = activity.kind == GpuKind::Call ? fmt::format("CUDA calls of thread {}", activity.tid)
-                                                            : fmt::format("GPU {} stream {}", activity.device, activity.stream);
-    const TrackId track = lane_track(gpu_tracks_[{process, name}], {activity.start_ns, activity.end_ns()}, process_track(*activity.process), name);
+    const std::string name = activity.kind == GpuKind::Call
+                                 ? fmt::format("CUDA calls of thread {}", activity.tid)
+                                 : fmt::format("GPU {} stream {}", activity.device, activity.stream);
+    const TrackId track = lane_track(gpu_tracks_[{process, name}], {activity.start_ns, activity.end_ns()},
+                                     process_track(*activity.process), name);
     const auto [number, is_new] = gpu_processes_.try_emplace(process, gpu_processes_.size() + 1);
     const bool has_flow = activity.view == GpuView::Device && activity.owner != GpuOwner::NoLaunch;
-    packets_.slice(track, activity.start_ns, activity.end_ns(), title_of(activity), name_of(activity.kind), arguments_of(activity),
-                   has_flow ? (number->second << 32) + activity.correlation : 0);
+    packets_.slice(track, activity.start_ns, activity.end_ns(), title_of(activity), name_of(activity.kind),
+                   arguments_of(activity), has_flow ? (number->second << 32) + activity.correlation : 0);
   }
 
   // Shows the calls that had not ended when their run did.
