@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import INFERTRACE, TARGETS, assert_counts_match, in_cgroup
+from harness import INFERTRACE, TARGETS, assert_counts_match, in_cgroup, ort_library
 from sandbox import DEPLOY
 
 ID = "0123456789abcdef" * 4
@@ -119,3 +119,15 @@ def test_the_container_image_installs_every_library_that_the_program_needs():
         subprocess.check_output(["dpkg", "-S", f"*/{name}"], text=True).split(":")[0] for name in needed
     }
     assert packages - {"libc6", "libgcc-s1"} <= set((DEPLOY / "Containerfile").read_text().split())
+
+
+def test_a_library_that_is_overwritten_below_an_overlay_is_let_go(sandbox, start_container, private_ort, tmp_path):
+    container = start_container()
+    sandbox.serve()
+    container.end()
+    shutil.copyfile(ort_library("c-1.14.0"), tmp_path / "image" / "app" / private_ort.name)
+    sandbox.await_metric("probed_files", 0)
+    container = start_container()
+    sandbox.await_metric("probed_files", 1)
+    container.ask("run m plain 5 1 16 1")
+    assert sandbox.await_metric("inferences_total", 5).total("faults_total", kind="attach_failed") == 0

@@ -289,7 +289,14 @@ def test_prometheus_adds_up_two_agents_and_answers_every_query_of_the_dashboard(
             text = re.sub(r"\$(host|model)", ".*", target["expr"]).replace("$__rate_interval", "1m")
             wait_until(lambda text=text: set(query(text)) - {"NaN"})
     promtool("check", "rules", "--lint-fatal", DEPLOY / "alerts.yaml")
-    for name in set(re.findall(r"infertrace_\w+", (DEPLOY / "alerts.yaml").read_text())) - {
-        "infertrace_faults_total"
-    }:
+    for name in set(re.findall(r"infertrace_\w+", (DEPLOY / "alerts.yaml").read_text())) - {"infertrace_warnings_total"}:
         assert query(name), name
+
+
+def test_models_without_names_share_one_label_set(sandbox, start_ort, onnx_models):
+    drivers = [start_ort(), start_ort()]
+    sandbox.serve()
+    for driver in drivers:
+        driver.ask("load m bytes", onnx_models / "small.onnx")
+        driver.ask(RUN)
+    assert len(sandbox.await_metric("inferences_total", 40, model="(unnamed)").of("inferences_total")) == 1

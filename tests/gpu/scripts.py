@@ -1,5 +1,6 @@
 """Writes the scripts that gpu_driver plays, and starts it on NVIDIA's real libraries and the CUPTI double."""
 
+import uuid
 from pathlib import Path
 
 from harness import CACHE, ROOT, TARGETS
@@ -88,6 +89,6 @@ class Script:
 
     def save(self, folder):
         """Returns the command that plays it."""
-        path = folder / f"script-{id(self)}"
+        path = folder / f"script-{uuid.uuid4()}"
         path.write_text("".join(line + "\n" for line in self.lines))
         return f"play {path}"

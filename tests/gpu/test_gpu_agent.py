@@ -16,13 +16,18 @@ pytestmark = pytest.mark.usefixtures("libcuda")
 NO_DEVICE = 100
 
 
-@pytest.fixture
-def inference(tmp_path):
+def inference_script(correlation=0):
     script = Script()
+    script.correlation = correlation
     script.add(0, "begin", name="net")
     script.kernel(0, MS, MS)
     script.add(3 * MS, "end")
-    return script.save(tmp_path)
+    return script
+
+
+@pytest.fixture
+def inference(tmp_path):
+    return inference_script().save(tmp_path)
 
 
 @pytest.fixture
@@ -77,9 +82,10 @@ def test_a_killed_tracer_leaves_the_agent_asleep(server, trace_gpu):
 
 
 def test_a_commands_children_get_the_agent(tmp_path, inference):
+    later = inference_script(correlation=100)
     command = ["sh", "-c", '"$@"; true', "sh", *gpu_command()]
     summary, replies = trace_command(
-        command, ["init", inference, "fork", inference], "--gpu", *PLAYER, folder=tmp_path
+        command, ["init", inference, "fork", later.save(tmp_path)], "--gpu", *PLAYER, folder=tmp_path
     )
     assert replies[2]["errors"] == 0
     assert (summary.model("net")["gpu"]["kernels"], summary.warning_codes) == (2, set())

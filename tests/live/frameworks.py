@@ -13,6 +13,8 @@ ENVIRONMENT = [
     "env",
     "HF_HUB_OFFLINE=1",
     "HF_HUB_DISABLE_TELEMETRY=1",
+    # On Intel's CPUs TensorFlow would use other kernels, with other names.
+    "TF_ENABLE_ONEDNN_OPTS=0",
     "TF_CPP_MIN_LOG_LEVEL=2",
     f"LD_LIBRARY_PATH={FRAMEWORKS / 'cuda-stubs'}",
 ]

@@ -52,3 +52,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The collector does not take what the agent at {{ $labels.instance }} sends
+      - alert: InfertraceNeedsRestart
+        expr: infertrace_warnings_total{code=~"too_many_models|too_many_probes"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} has no room for new models or libraries

@@ -213,6 +213,10 @@ void ProcessTracker::settle() {
 
 Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   const std::optional<pid_t> thread = live_thread(pid);
+  if (!thread && finds_processes_) {
+    // Its exit may have come before it was followed, and then nothing else would end the gap.
+    close_gaps(pid, process, monotonic_ns());
+  }
   if (paused_ || !thread || check_opt_out({pid, *thread}, process)) {
     return {};
   }
@@ -228,8 +232,7 @@ Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
       if (live_thread(pid)) {
         return fail(refreshed.error());
       }
-      ++vanished_;
-      return {};
+      break;
     }
     if (refreshed->adds_jvm) {
       new_jvms_.push_back(pid);

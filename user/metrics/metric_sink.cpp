@@ -31,7 +31,8 @@ Labels MetricSink::labels_of(const Subject& subject) const {
   }
   if (subject.model != nullptr) {
     labels["runtime"] = subject.model->runtime;
-    labels["model"] = subject.model->name;
+    // A placeholder's number is as good as a pid, and means nothing on another host.
+    labels["model"] = subject.model->source == ModelSource::Placeholder && subject.model->name != "(other)" ? "(unnamed)" : subject.model->name;
   } else if (subject.function != nullptr) {
     labels["function"] = *subject.function;
   }
@@ -69,8 +70,11 @@ void MetricSink::start(const RunInfo& run) {
   now_ns_ = run.monotonic_ns;
   set(kBuild, 1, run.version);
   set(kPaused, 0);
-  set(kLost, 0, name_of(LossCause::RingFull));
   const std::scoped_lock lock(mutex_);
+  // So that the first of each shows as an increase.
+  for (int cause = 0; cause <= static_cast<int>(LossCause::GpuMalformed); ++cause) {
+    store_.own().value(kLost, name_of(static_cast<LossCause>(cause)));
+  }
   store_.own().value(kGaps);
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -39,6 +40,11 @@ bool is_deleted(const Fd& file) {
   return ::fstat(file.get(), &status) != 0 || status.st_nlink == 0;
 }
 
+// A lease on an overlay's file does not hold up a writer to the layer below.
+bool has_changed(const FileId& before, const std::optional<FileId>& now) {
+  return !now || now->size != before.size || now->modified_ns != before.modified_ns;
+}
+
 // A site in another file, such as the C library, would trap processes that have no runtime.
 bool can_share(const FunctionPlan& function) {
   const auto is_at_home = [&](const Site& site) { return site.file == function.entry.file; };
@@ -56,7 +62,11 @@ std::shared_ptr<const Cover> SharedProbes::cover(const MappedFile& file, const F
     return nullptr;
   }
   Entry& entry = entries_[real->identity];
+  if (!entry.sites.empty() && has_changed(entry.id, file.id)) {
+    unshare(entry);
+  }
   if (entry.sites.empty() && !entry.is_used()) {
+    entry.id = file.id;
     entry.file = std::move(*opened);
     if (std::ranges::any_of(plan.functions, can_share) && take_lease(entry.file)) {
       // Links that a process had of its own may still be closing.
@@ -92,6 +102,7 @@ void SharedProbes::link(Entry& entry) {
 }
 
 void SharedProbes::unshare(Entry& entry) {
+  lost_probes_ |= !entry.sites.empty() && entry.is_used();
   linker_.retire(entry.probes);
   linker_.closer().finish();
   ::fcntl(entry.file.get(), F_SETLEASE, F_UNLCK);
@@ -100,7 +111,6 @@ void SharedProbes::unshare(Entry& entry) {
 }
 
 bool SharedProbes::review(std::int64_t now_ns) {
-  bool lost_probes = false;
   std::vector<Entry*> unused;
   for (auto& [identity, entry] : entries_) {
     entry.used_ns = entry.is_used() ? now_ns : entry.used_ns;
@@ -109,8 +119,7 @@ bool SharedProbes::review(std::int64_t now_ns) {
     }
     const bool is_obsolete =
         !entry.is_used() && (now_ns - entry.used_ns > kKeepUnusedNs || is_deleted(entry.file));
-    if (is_obsolete || ::fcntl(entry.file.get(), F_GETLEASE) != F_RDLCK) {
-      lost_probes |= entry.is_used();
+    if (is_obsolete || ::fcntl(entry.file.get(), F_GETLEASE) != F_RDLCK || has_changed(entry.id, identify_file(entry.file.self_path()))) {
       unshare(entry);
     } else if (!entry.is_used()) {
       unused.push_back(&entry);
@@ -121,7 +130,7 @@ bool SharedProbes::review(std::int64_t now_ns) {
   }
   std::erase_if(entries_,
                 [](const auto& each) { return each.second.sites.empty() && !each.second.is_used(); });
-  return lost_probes;
+  return std::exchange(lost_probes_, false);
 }
 
 void SharedProbes::pause() {
@@ -132,7 +141,7 @@ void SharedProbes::pause() {
 }
 
 void SharedProbes::resume() {
-  review(monotonic_ns());
+  lost_probes_ = review(monotonic_ns());
   for (auto& [identity, entry] : entries_) {
     link(entry);
   }

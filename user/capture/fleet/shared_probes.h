@@ -42,6 +42,7 @@ class SharedProbes {
  private:
   struct Entry {
     Fd file;
+    FileId id;
     std::shared_ptr<Cover> cover = std::make_shared<Cover>();
     std::vector<ActiveSite> sites;  // empty unless it is shared
     FileProbes probes;
@@ -58,6 +59,7 @@ class SharedProbes {
   BpfTracer& tracer_;
   Linker& linker_;
   SiteTable& sites_;
+  bool lost_probes_ = false;
   // By the kernel's own identity: several mounts can lead to one file, and a second link would count twice.
   std::map<std::uint64_t, Entry> entries_;
 };
