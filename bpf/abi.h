@@ -21,6 +21,8 @@ enum {
   IT_MAX_TEXT = 4096,
   IT_MAX_NAME = 192,
   IT_MAX_CALLERS = 64,
+  IT_MAX_RUNS = 256,
+  IT_MAX_TOKENS = 16384,
   IT_MAX_TYPE_NAME = 48,
   IT_MAX_TYPE_NAMES = 256,
   IT_MAX_KNOWN_OBJECTS = 16384,
@@ -98,13 +100,14 @@ enum it_action {
   IT_WAKE = 1 << 8,          // with IT_ENTER: user space should look at the target while the call lasts
   IT_NAMES_MODEL = 1 << 9,   // a load, link or release, on which later calls depend
   IT_STACK = 1 << 10,        // with IT_ENTER: report the callers
-  IT_JAVA = 1 << 11,         // the JVM agent's marker
+  IT_SEQUENCES = 1 << 11,    // with IT_ENTER: IT_NODE leads to a llama_batch
   IT_PYTHON = 1 << 12,       // with IT_ENTER: CPython calls an object, or a method of one
   IT_UNFILTERED = 1 << 13,   // with IT_ENTER: report every call, whatever the catalog would leave out
   IT_WAKE_IF_NEW = 1 << 14,  // like IT_WAKE, for the first call with each handle
   IT_DETAIL = 1 << 15,       // serves the operators or the GPU. With IT_PYTHON: report submodules too
   IT_GPU_BATCH = 1 << 16,    // the CUPTI agent's marker
   IT_SIGN = 1 << 17,         // a runtime is at work whose models are called from Python
+  IT_JAVA = 1 << 18,         // the JVM agent's marker
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -206,6 +209,7 @@ enum it_kind {
   IT_RECORD_RETURN,
   IT_RECORD_DEPARTURE,
   IT_RECORD_JAVA,
+  IT_RECORD_TOKENS,  // comes before the entry that has its time
   IT_RECORD_THROW,
   IT_RECORD_CATCH,
   IT_RECORD_THREAD_EXIT,
@@ -228,6 +232,7 @@ enum it_flag {
   IT_GROUP_EXIT = 1 << 4,     // the thread exits because its whole process does
   IT_NEW_TYPE = 1 << 5,       // user space has yet to say whether this Python type is a model's
   IT_SUBMODULE = 1 << 6,      // a Python call within one of the same runtime
+  IT_HAS_CLOCKS = 1 << 7,     // an it_clocks follows the record
 };
 
 // Pids are as the tracer's namespace sees them.
@@ -244,6 +249,16 @@ struct it_header {
   __u16 flags;
 };
 
+// Running totals of the thread. Only their differences mean anything, and none if `cpu_ns` is zero.
+struct it_clocks {
+  __u64 cpu_ns;
+  __u64 run_queue_ns;
+  __u64 throttled_ns;  // of its cgroup and those above, added over CPUs
+  __u32 switches;
+  __u32 major_faults;
+  __u64 minor_faults;
+};
+
 enum it_java_kind {
   IT_JAVA_METHOD,   // defines `method`: `text` is its name, and `value` the line of the rule that chose it
   IT_JAVA_MODEL,    // defines `model`: `text` is a name, a newline and a path, either of which may be empty
@@ -251,6 +266,7 @@ enum it_java_kind {
   IT_JAVA_BEGIN,    // `value` is the batch size, or negative
   IT_JAVA_END,
   IT_JAVA_TIMED,  // a whole call, which ends now and took `value` nanoseconds
+  IT_JAVA_PAUSE,  // likewise for a garbage collection that stopped every Java thread
 };
 
 // What Agent_OnAttach returns.
@@ -306,6 +322,25 @@ struct it_python_record {
   struct it_values values;
   __u64 count;
   struct it_python_frame frames[IT_MAX_CALLERS];
+};
+
+// Neighbouring tokens of one sequence.
+struct it_run {
+  __s32 sequence;
+  __s32 position;  // of the first, or -1
+  __u16 tokens;
+  __u16 outputs;  // those for which the caller wants a result
+};
+
+struct it_token_record {
+  struct it_header header;
+  __u32 count;
+  __u32 is_partial;
+  struct {
+    __s32 tokens;
+    __u64 ids, embeddings, positions, sequence_counts, sequences, outputs;
+  } batch;  // a llama_batch. Its tokens are never read
+  struct it_run runs[IT_MAX_RUNS];
 };
 
 #ifdef __cplusplus

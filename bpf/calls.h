@@ -8,6 +8,7 @@
 #include "open_calls.h"
 #include "output.h"
 #include "python_calls.h"
+#include "sequences.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -33,7 +34,7 @@ __noinline int count_hit(void) {
 }
 
 // Returns whether a record was sent.
-static __always_inline bool output_entry(struct saved_registers* regs, const struct call_record* record,
+static __always_inline bool output_entry(struct saved_registers* regs, struct call_record* record,
                                          __u16 actions, bool with_values) {
   const struct it_values* values = &record->values;
   if ((values->valid & (1 << IT_KEEP)) && !values->fields[IT_KEEP] && !(actions & IT_UNFILTERED)) {
@@ -41,6 +42,10 @@ static __always_inline bool output_entry(struct saved_registers* regs, const str
   }
   if ((actions & IT_WAKE_IF_NEW) && verdict_on(record->header.pid, values->fields[IT_HANDLE], 0) < 0) {
     actions |= IT_WAKE;
+  }
+  if ((actions & IT_SEQUENCES) && (values->valid & (1 << IT_NODE))) {
+    output_sequences(record);
+    record->values.valid &= ~(1 << IT_NODE);
   }
   return output(record, with_values, actions, frame_pointer(regs));
 }

@@ -96,7 +96,33 @@ struct mm_struct {
   struct file* exe_file;
 };
 
+struct sched_entity {
+  __u64 prev_sum_exec_runtime;
+};
+
+struct sched_info {
+  unsigned long long run_delay;
+  unsigned long long last_arrival;
+};
+
+struct cfs_bandwidth {
+  __u64 throttled_time;
+};
+
+struct task_group {
+  struct task_group* parent;
+  struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct task_struct {
+  unsigned int policy;
+  struct sched_entity se;
+  struct sched_info sched_info;
+  struct task_group* sched_task_group;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  unsigned long min_flt;
+  unsigned long maj_flt;
   int pid;
   int tgid;
   char comm[16];

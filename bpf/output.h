@@ -1,13 +1,34 @@
 // Puts the record of a call into the ring, or counts it as lost.
 #pragma once
 
-#include "common.h"
+#include "clocks.h"
 #include "registers.h"
 
 struct call_record {
   struct it_header header;
   struct it_values values;
 };
+
+// `size` leaves out the clocks, and is a constant.
+static __always_inline void* reserve_call(__u64 size) {
+  return bpf_ringbuf_reserve(&records, size + sizeof(struct it_clocks), 0);
+}
+
+static __always_inline void submit_call(struct it_header* header, __u64 size, __u64 wakeup) {
+  header->flags |= IT_HAS_CLOCKS;
+  read_clocks((struct it_clocks*)((char*)header + size), header->time_ns);
+  bpf_ringbuf_submit(header, wakeup);
+}
+
+static __always_inline bool output_plain(const struct call_record* record, __u64 size, __u64 wakeup) {
+  struct it_header* out = reserve_call(size);
+  if (!out) {
+    return false;
+  }
+  __builtin_memcpy(out, record, size);
+  submit_call(out, size, wakeup);
+  return true;
+}
 
 // Faults in the pages of a string that the target has not touched yet, such as a literal. That can sleep, so
 // it is done before the ring is reserved, where it would stall every other record.
@@ -20,7 +41,7 @@ static __always_inline void fault_in(__u64 address, __u64 size) {
 static __always_inline bool output_with_text(const struct call_record* record) {
   const __u64 address = record->values.fields[IT_PATH];
   fault_in(address, IT_MAX_TEXT);
-  struct it_record* out = bpf_ringbuf_reserve(&records, sizeof(*out), 0);
+  struct it_record* out = reserve_call(sizeof(*out));
   if (!out) {
     return false;
   }
@@ -30,7 +51,7 @@ static __always_inline bool output_with_text(const struct call_record* record) {
   if (bpf_probe_read_user_str(out->text, sizeof(out->text), (const void*)address) <= 0) {
     out->values.valid &= ~(1 << IT_PATH);
   }
-  bpf_ringbuf_submit(out, BPF_RB_FORCE_WAKEUP);
+  submit_call(&out->header, sizeof(*out), BPF_RB_FORCE_WAKEUP);
   return true;
 }
 
@@ -45,7 +66,7 @@ static __always_inline struct it_named_record* reserve_named(const struct call_r
   if (record->values.valid & (1 << IT_NAME)) {
     fault_in(record->values.fields[IT_NAME], 1);
   }
-  struct it_named_record* out = bpf_ringbuf_reserve(&records, size, 0);
+  struct it_named_record* out = reserve_call(size);
   if (out) {
     __builtin_memcpy(out, record, sizeof(*record));
     copy_name(out->name, &record->values, IT_NAME);
@@ -59,7 +80,7 @@ static __always_inline bool output_with_names(const struct call_record* record) 
   if (!out) {
     return false;
   }
-  bpf_ringbuf_submit(out, BPF_RB_NO_WAKEUP);
+  submit_call(&out->header, __builtin_offsetof(struct it_named_record, count), BPF_RB_NO_WAKEUP);
   return true;
 }
 
@@ -82,7 +103,7 @@ static __always_inline bool output_with_stack(const struct call_record* record, 
     frame = saved[0];
   }
   out->count = count;
-  bpf_ringbuf_submit(out, BPF_RB_NO_WAKEUP);
+  submit_call(&out->header, sizeof(*out), BPF_RB_NO_WAKEUP);
   return true;
 }
 
@@ -116,7 +137,7 @@ __noinline int output(const struct call_record* record, __u32 with_values, __u32
   if (record->values.valid & (1 << IT_NAME | 1 << IT_NODE)) {
     return count_if_lost(output_with_names(record));
   }
-  const __u64 size = with_values ? sizeof(*record) : sizeof(record->header);
   const __u64 wakeup = actions & IT_WAKE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-  return count_if_lost(bpf_ringbuf_output(&records, (void*)record, size, wakeup) == 0);
+  return count_if_lost(with_values ? output_plain(record, sizeof(*record), wakeup)
+                                   : output_plain(record, sizeof(record->header), wakeup));
 }

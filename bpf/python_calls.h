@@ -113,8 +113,7 @@ __noinline int read_argument(struct origins* origins, __u64 argument, __u32 mino
 }
 
 __noinline int output_with_frames(const struct call_record* record, __u64 frame, __u32 minor, __u64 wakeup) {
-  struct it_python_record* out =
-      record && has_room(IT_ENTER) ? bpf_ringbuf_reserve(&records, sizeof(*out), 0) : NULL;
+  struct it_python_record* out = record && has_room(IT_ENTER) ? reserve_call(sizeof(*out)) : NULL;
   if (!out) {
     return count_if_lost(false);
   }
@@ -124,7 +123,7 @@ __noinline int output_with_frames(const struct call_record* record, __u64 frame,
     frame = read_frame(frame, record->values.fields[IT_HANDLE], minor, &out->frames[count]);
   }
   out->count = count;
-  bpf_ringbuf_submit(out, wakeup);
+  submit_call(&out->header, sizeof(*out), wakeup);
   return 1;
 }
 

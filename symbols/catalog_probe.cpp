@@ -28,7 +28,8 @@ struct RoleKeys {
 const std::map<Role, RoleKeys> kRoleKeys = {
     {Role::Inference,
      {{"success", "shape", "outermost", "async", "name_pattern"},
-      {"handle", "owner", "name", "items", "rank", "dims", "inputs", "inputs_end", "keep", "skip", "token"},
+      {"handle", "owner", "name", "items", "rank", "dims", "inputs", "inputs_end", "keep", "skip", "token",
+       "llama_batch"},
       {"result"}}},
     {Role::Complete, {{"success"}, {"token", "result"}, {}}},
     {Role::Load,

@@ -13,7 +13,7 @@ const Choices<Field> kFields = {{"handle", Field::Handle}, {"owner", Field::Owne
                                 {"node", Field::Node},     {"token", Field::Token},
                                 {"rank", Field::Rank},     {"dims", Field::Dims},
                                 {"inputs", Field::Inputs}, {"inputs_end", Field::InputsEnd},
-                                {"bytes", Field::Token}};
+                                {"bytes", Field::Token},   {"llama_batch", Field::Node}};
 
 // One expression for both architectures, or a table with one for each.
 Result<Capture> parse_capture(const toml::node& node, bool at_exit) {

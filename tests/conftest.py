@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from frameworks import PYTHONS, WHISPER, python_driver
 from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, TARGETS, Child, Tracer, ort_library, wait_until
 from jvm import JARS, JDK_17, JDK_25, java_command
+from llama_server import is_healthy
 from models import write_decoder, write_encoder, write_whisper
 from sandbox import Sandbox
 from scripts import LIBCUDA
@@ -86,6 +88,7 @@ def gguf_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gguf")
     write_decoder(folder / "tiny.gguf")
     write_decoder(folder / "draft.gguf")
+    write_decoder(folder / "deep.gguf", layers=120)
     write_encoder(folder / "encoder.gguf")
     return folder
 
@@ -211,3 +214,17 @@ def cgroup():
                     subprocess.run(["rmdir", folder], check=False, capture_output=True).returncode == 0
                 )
             )
+
+
+@pytest.fixture
+def start_llama_server(own):
+    def start_with(model, *flags):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        options = ["-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "-t", 1, *flags]
+        server = own(Child([LLAMA / "bin" / "llama-server", *options]))
+        server.port = port
+        wait_until(lambda: is_healthy(port))
+        return server
+
+    return start_with

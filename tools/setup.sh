@@ -32,7 +32,7 @@ install_packages() {
 install_build_tools() {
   install_packages g++ cmake ninja-build pkg-config clang-19 lld-19 bpftool libbpf-dev libelf-dev libdw-dev \
     libzydis-dev libcli11-dev libfmt-dev libexpected-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev \
-    libgmock-dev libprotozero-dev libzstd-dev libmicrohttpd-dev libcurl4-openssl-dev zlib1g-dev \
+    libgmock-dev libprotozero-dev libzstd-dev libmicrohttpd-dev libcurl4-openssl-dev zlib1g-dev libncurses-dev \
     openjdk-17-jdk-headless maven
   fetch_once asm-9.9.1 copy_maven_dependencies user/agents/java/pom.xml
   install_python
@@ -128,7 +128,7 @@ install_cuda() {
 
 install_runtimes() {
   install_python
-  install_packages sudo chromium fonts-dejavu-core protobuf-compiler iproute2 openssl
+  install_packages sudo chromium fonts-dejavu-core protobuf-compiler iproute2 openssl tmux
   command -v npm >/dev/null || install_packages npm
   for version in 1.16.3 1.20.1 1.24.4 "$newest_wheel"; do
     install_onnxruntime_wheel "$version"

@@ -121,7 +121,9 @@ def test_the_container_image_installs_every_library_that_the_program_needs():
     assert packages - {"libc6", "libgcc-s1"} <= set((DEPLOY / "Containerfile").read_text().split())
 
 
-def test_a_library_that_is_overwritten_below_an_overlay_is_let_go(sandbox, start_container, private_ort, tmp_path):
+def test_a_library_that_is_overwritten_below_an_overlay_is_let_go(
+    sandbox, start_container, private_ort, tmp_path
+):
     container = start_container()
     sandbox.serve()
     container.end()

@@ -289,7 +289,9 @@ def test_prometheus_adds_up_two_agents_and_answers_every_query_of_the_dashboard(
             text = re.sub(r"\$(host|model)", ".*", target["expr"]).replace("$__rate_interval", "1m")
             wait_until(lambda text=text: set(query(text)) - {"NaN"})
     promtool("check", "rules", "--lint-fatal", DEPLOY / "alerts.yaml")
-    for name in set(re.findall(r"infertrace_\w+", (DEPLOY / "alerts.yaml").read_text())) - {"infertrace_warnings_total"}:
+    for name in set(re.findall(r"infertrace_\w+", (DEPLOY / "alerts.yaml").read_text())) - {
+        "infertrace_warnings_total"
+    }:
         assert query(name), name
 
 

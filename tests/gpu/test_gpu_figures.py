@@ -89,6 +89,18 @@ def test_a_runtime_call_and_the_driver_call_inside_it_are_one_launch(tmp_path):
     assert (gpu["launches"], len(gpu["calls"])) == (1, 2)
 
 
+def test_a_wait_for_the_gpu_explains_the_tail(tmp_path):
+    script = Script()
+    at = 0
+    for wait in [2 * MS] * 10 + [200 * MS]:
+        script.add(at, "begin", name="net")
+        script.kernel(at, at + MS, wait - MS)
+        script.call(at, STREAM_SYNC, duration=wait)
+        script.add(at + wait + MS, "end")
+        at += wait + 2 * MS
+    assert play(script, tmp_path).model("net")["tail"]["cause"] == "gpu"
+
+
 def mixed_script():
     """`early` returns before its work is done, which then runs during `waits`."""
     script = Script()

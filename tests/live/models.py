@@ -24,9 +24,11 @@ def norms(names, parts):
     return {f"{name}_norm.{part}": (WIDTH,) for name in names for part in parts}
 
 
-def write_decoder(path):
+def write_decoder(path, layers=LAYERS):
     layer = norms(["attn", "ffn"], ["weight"]) | {"ffn_gate.weight": (HIDDEN, WIDTH)}
-    write_gguf(path, "llama", norms(["output"], ["weight"]) | {"output.weight": (len(TOKENS), WIDTH)}, layer)
+    write_gguf(
+        path, "llama", norms(["output"], ["weight"]) | {"output.weight": (len(TOKENS), WIDTH)}, layer, layers
+    )
 
 
 def write_encoder(path):
@@ -35,11 +37,11 @@ def write_encoder(path):
     write_gguf(path, "bert", shared, norms(["attn_output", "layer_output"], parts))
 
 
-def write_gguf(path, architecture, shared, layer):
+def write_gguf(path, architecture, shared, layer, layers=LAYERS):
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_context_length(CONTEXT)
     writer.add_embedding_length(WIDTH)
-    writer.add_block_count(LAYERS)
+    writer.add_block_count(layers)
     writer.add_feed_forward_length(HIDDEN)
     writer.add_head_count(HEADS)
     writer.add_layer_norm_eps(1e-5)
@@ -52,7 +54,7 @@ def write_gguf(path, architecture, shared, layer):
     writer.add_token_type_count(1)
 
     shapes = {"token_embd.weight": (len(TOKENS), WIDTH)} | shared
-    for index in range(LAYERS):
+    for index in range(layers):
         shapes |= {f"blk.{index}.{name}": shape for name, shape in (ATTENTION | FEED_FORWARD | layer).items()}
     random = np.random.default_rng(0)
     for name, shape in shapes.items():

@@ -1,22 +1,15 @@
 """conda-forge's llama.cpp, through its C API and as llama-server."""
 
-import contextlib
-import json
-import socket
-import urllib.request
-
 import pytest
 
 from harness import (
-    LLAMA,
     TARGETS,
-    Child,
     assert_counts_match,
     assert_latency_matches,
     size_for_a_millisecond,
     trace_command,
-    wait_until,
 )
+from llama_server import complete
 
 DRIVER = TARGETS / "llama_driver"
 
@@ -75,31 +68,15 @@ def test_mean_latency_agrees_with_the_programs_clock(gguf_models, start, trace):
     assert_latency_matches(tracer, "tiny.gguf", lambda: driver.ask(f"decode a 150 {min(tokens, 256)} 1"))
 
 
-def request(port, path, body=None):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode()) as response:
-        return json.load(response)
-
-
-def is_healthy(port):
-    with contextlib.suppress(OSError):
-        return request(port, "/health")
-    return False
-
-
 @pytest.mark.parametrize(("flags", "source"), [([], "mapping"), (["--no-mmap"], "command_line")])
-def test_llama_servers_tokens_equal_its_own_count(gguf_models, own, trace, tmp_path, flags, source):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+def test_llama_servers_tokens_equal_its_own_count(
+    gguf_models, start_llama_server, trace, tmp_path, flags, source
+):
     link = tmp_path / "chat.gguf"
     link.symlink_to(gguf_models / "tiny.gguf")
-    options = ["-m", link, "--host", "127.0.0.1", "--port", port, "--offline", "-t", 1, "-np", 1, *flags]
-    server = own(Child([LLAMA / "bin" / "llama-server", *options]))
-    wait_until(lambda: is_healthy(port))
+    server = start_llama_server(link, "-np", 1, *flags)
     tracer = trace("-p", server.pid)
-    # The grammar keeps a model with random weights to valid text.
-    body = {"prompt": "hello there", "n_predict": 20, "ignore_eos": True, "grammar": "root ::= [a-z]+"}
-    timings = request(port, "/completion", body)["timings"]
+    timings = complete(server.port, "hello there", 20)
     summary = tracer.stop()
 
     row = summary.model("chat.gguf")

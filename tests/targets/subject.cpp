@@ -1,5 +1,6 @@
 // Functions that are awkward to trace. Each takes and returns a long; most spin for that many microseconds.
 #include <pthread.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -45,6 +46,31 @@ SUBJECT long recurse(long depth) {
 
 SUBJECT long blocks(long /*unused*/) {
   return ::pause() + 1;
+}
+
+// Returns the CPU time that it took, by the thread's own clock.
+SUBJECT long spins_and_naps(long microseconds) {
+  const auto cpu_ns = [] {
+    timespec now{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+  };
+  const long start_ns = cpu_ns();
+  while (cpu_ns() - start_ns < microseconds * 1000) {
+  }
+  ::usleep(microseconds / 2);
+  return cpu_ns() - start_ns;
+}
+
+SUBJECT long touches_pages(long count) {
+  const long bytes = count * ::getpagesize();
+  char* pages =
+      static_cast<char*>(::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ::madvise(pages, bytes, MADV_NOHUGEPAGE);
+  for (long offset = 0; offset < bytes; offset += ::getpagesize()) {
+    pages[offset] = 1;
+  }
+  return ::munmap(pages, bytes) + 1;
 }
 
 SUBJECT long sleeps(long microseconds) {

@@ -1,4 +1,4 @@
-# Prometheus rules. The first two have thresholds to fit to your models.
+# Prometheus rules. The first three have thresholds to fit to your models.
 groups:
   - name: infertrace
     rules:
@@ -19,11 +19,10 @@ groups:
         annotations:
           summary: The p99 of {{ $labels.model }} is more than twice what it was
       - alert: InferenceStuck
-        expr: min_over_time(infertrace_inferences_in_flight[10m]) > 0 and increase(infertrace_inferences_total[10m]) == 0
-        for: 10m
+        expr: infertrace_inference_oldest_age_seconds > 600
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.model }} on {{ $labels.host }} has calls open, and finishes none"
+          summary: An inference of {{ $labels.model }} on {{ $labels.host }} has run for ten minutes
       - alert: InfertraceDown
         expr: up == 0 and on (job, instance) max_over_time(infertrace_build_info[1h])
         for: 5m

@@ -33,6 +33,8 @@ void Analyzer::on(ProcessDefined event) {
 
 void Analyzer::on(const ProcessEnded& event) {
   gpu_.end_process(event.id);
+  sequences_.forget(event.id);
+  context_.forget(event.id);
   open_.forget(event.id);
   sink_.note(event);
 }
@@ -48,16 +50,24 @@ void Analyzer::on(const Probing& event) {
 void Analyzer::on(const SpanBegin& event) {
   if (!paused_ns_ || event.time_ns <= *paused_ns_ || open_.is_open(event.parent)) {
     const Call* call = open_.begin(event);
-    if (options_.gpu && call != nullptr && event.kind == SpanKind::Inference) {
+    if (call == nullptr || event.kind != SpanKind::Inference) {
+      return;
+    }
+    context_.begin(*call);
+    if (options_.gpu) {
       gpu_.of(event.process).begin(*call);
     }
   }
 }
 
 void Analyzer::on(const SpanEnd& event) {
-  const std::optional<Call> call = open_.end(event);
+  std::optional<Call> call = open_.end(event);
   if (!call) {
     return;
+  }
+  context_.end(*call);
+  if (call->begin.runs) {
+    sequences_.add(*call);
   }
   sink_.call(*call);
   if (call->begin.kind == SpanKind::Inference && options_.gpu) {
@@ -80,6 +90,7 @@ void Analyzer::on(const SpanDropped& event) {
   if (const std::uint64_t lost = open_.drop(event.id); lost > 0) {
     sink_.note(Loss{paused_ns_ ? LossCause::WindowEnded : LossCause::Unfinished, lost});
     sink_.note(event);
+    context_.drop(event.id);
     gpu_.drop(event.id);
   }
 }
@@ -109,6 +120,9 @@ void Analyzer::on(const Control& event) {
     gpu_.stop_at(event.time_ns);
     gpu_.finish();
   }
+  if (event.action == Action::Stop || event.action == Action::Resume) {
+    sequences_.close_all();
+  }
   checkpoint(event.action == Action::Stop        ? CheckpointKind::Final
              : event.action == Action::Summarize ? CheckpointKind::Summary
                                                  : CheckpointKind::Progress,
@@ -134,6 +148,7 @@ void Analyzer::checkpoint(CheckpointKind kind, std::int64_t time_ns) {
       checkpoint.in_flight.push_back(call);
     }
   });
+  sequences_.close_overdue(checkpoint.to_ns, checkpoint.in_flight);
   checkpoint_ns_ = checkpoint.to_ns;
   calls_since_checkpoint_ = 0;
   sink_.checkpoint(checkpoint);

@@ -8,7 +8,9 @@
 
 #include "analysis/call_sink.h"
 #include "analysis/gpu/gpu_analyzer.h"
+#include "analysis/inference_context.h"
 #include "analysis/open_calls.h"
+#include "analysis/sequences.h"
 #include "analysis/warning_list.h"
 #include "model/source.h"
 
@@ -20,6 +22,7 @@ struct AnalysisOptions {
   std::function<bool()> has_enough;          // asked after each inference
   std::function<void(const Hint&)> on_hint;
   bool gpu = false;
+  bool from_the_start = false;  // of the target
 };
 
 class Analyzer final : public EventSink {
@@ -60,6 +63,8 @@ class Analyzer final : public EventSink {
   AnalysisOptions options_;
   CallSink& sink_;
   OpenCalls open_;
+  InferenceContext context_{options_.from_the_start};
+  Sequences sequences_{[this](const Generation& generation) { sink_.note(generation); }};
   GpuAnalyzer gpu_;
   std::optional<std::int64_t> checkpoint_ns_;  // empty before the start
   std::size_t calls_since_checkpoint_ = 0;

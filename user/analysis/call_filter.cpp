@@ -56,6 +56,13 @@ void CallFilter::gpu(const GpuActivity& activity) {
   }
 }
 
+void CallFilter::note(const Note& note) {
+  const auto* generation = std::get_if<Generation>(&note);
+  if (generation == nullptr || filter_.empty() || passes(*generation->model)) {
+    next_.note(note);
+  }
+}
+
 void CallFilter::checkpoint(const Checkpoint& checkpoint) {
   Checkpoint filtered = checkpoint;
   std::erase_if(filtered.in_flight, [&](const Call& call) { return !passes(call); });

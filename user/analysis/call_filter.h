@@ -23,7 +23,7 @@ class CallFilter final : public CallSink {
   void call(const Call& call) override;
   void earlier_call(const Call& call) override { next_.earlier_call(call); }
   void gpu(const GpuActivity& activity) override;
-  void note(const Note& note) override { next_.note(note); }
+  void note(const Note& note) override;
   void checkpoint(const Checkpoint& checkpoint) override;
 
   // Warns of each glob and runtime that matched none of the models, if there were any.

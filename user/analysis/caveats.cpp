@@ -186,6 +186,12 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
       {"warmup_excluded",
        "the first inferences in each process are left out of the figures, as --warmup asks"},
       [](const Row& row) { return row.stats.warmup > 0; }, warnings);
+  warn_of_rows(
+      summary,
+      {"tokens_unknown",
+       "some batches could not be read, so their tokens count as neither prefill nor decode, and the times "
+       "of their sequences may be wrong"},
+      [](const Row& row) { return row.stats.tokens.unknown_tokens > 0; }, warnings);
   if (summary.observed_ns < summary.elapsed_ns) {
     warnings.push_back(
         {"windowed",

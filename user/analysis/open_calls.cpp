@@ -108,6 +108,9 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   call.timing = span.timing;
   if (call.is_detail()) {
     end_detail(node.mapped());
+  } else if (call.begin.kind != SpanKind::Load) {
+    call.times = span.times;
+    call.circumstances.pause_ns = span.pause_ns;
   }
   return std::move(call);
 }

@@ -62,6 +62,12 @@ Stats& StatsTable::stats_for(const Call& call) {
   return stats_at(key, call.process, call.model, name);
 }
 
+void StatsTable::add(const Generation& generation) {
+  const ModelDefined* model = generation.model;
+  stats_at({generation.process->id, model->id}, generation.process, model, &model->name)
+      .tokens.add(generation);
+}
+
 void StatsTable::add(const GpuActivity& activity) {
   if (const ModelDefined* model = activity.model) {
     stats_at({activity.process->id, model->id}, activity.process, model, &model->name).add(activity);

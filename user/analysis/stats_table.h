@@ -20,6 +20,7 @@ class StatsTable {
  public:
   Stats& stats_for(const Call& call);
   void add(const GpuActivity& activity);
+  void add(const Generation& generation);
   // From now on the figures of a process that has ended count together with those of others like it.
   void pool(ProcessId process);
   std::vector<DeviceRow> devices() const;

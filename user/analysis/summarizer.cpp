@@ -78,11 +78,7 @@ void Summarizer::count(const Call& call) {
   inferences_ += call.begin.kind == SpanKind::Inference ? 1 : 0;
   const auto operators = operators_.extract(call.begin.id);
   for (Period& period : periods_) {
-    Stats& stats = period.table.stats_for(call);
-    stats.add(call);
-    if (operators) {
-      stats.operators.merge(operators.mapped());
-    }
+    period.table.stats_for(call).add(call, operators ? &operators.mapped() : nullptr);
   }
 }
 
@@ -92,6 +88,8 @@ void Summarizer::note(const Note& note) {
       period.lost[loss->cause] += loss->count;
     } else if (const auto* gap = std::get_if<Gap>(&note)) {
       period.gaps.add(*gap);
+    } else if (const auto* generation = std::get_if<Generation>(&note)) {
+      period.table.add(*generation);
     }
   }
   if (const auto* probing = std::get_if<Probing>(&note)) {
@@ -156,7 +154,7 @@ Summary Summarizer::summarize(const Period& period, GroupBy by, const std::set<s
   for (const Checkpoint& checkpoint : latest_) {
     doubtful += checkpoint.doubtful_calls;
     for (const Call& call : checkpoint.in_flight) {
-      ++table.stats_for(call).in_flight;
+      table.stats_for(call).add_running(call, checkpoint.to_ns);
     }
   }
   for (Row& row : table.rows({by, hosts_.size() > 1, pids})) {

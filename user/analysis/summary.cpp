@@ -6,7 +6,23 @@
 
 namespace infertrace {
 
-void Stats::add(const Call& call) {
+void Stats::add(const GpuActivity& activity) {
+  (gpu ? *gpu : gpu.emplace()).add(activity);
+  if (activity.kind == GpuKind::Inference && !activity.failed) {
+    bands.add(activity);
+  }
+}
+
+void Stats::add_running(Call call, std::int64_t now_ns) {
+  ++in_flight;
+  call.duration_ns = std::max<std::int64_t>(now_ns - call.begin.time_ns, 0);
+  oldest.add({std::move(call)});
+}
+
+void Stats::add(const Call& call, const OperatorTable* inner) {
+  if (inner != nullptr) {
+    operators.merge(*inner);
+  }
   if (call.is_detail()) {
     call.add_to(operators);
     return;
@@ -30,6 +46,12 @@ void Stats::add(const Call& call) {
     return;
   }
   latency_ns.add(call.duration_ns);
+  bands.add(call, inner);
+  tokens.add(call);
+  if (slowest.would_take(call)) {
+    const bool has_operators = inner != nullptr && !inner->operators.empty();
+    slowest.add({call, has_operators ? std::optional(inner->top_operators().front()->times) : std::nullopt});
+  }
   if (call.engine_ns) {
     ++split_calls;
     engine_ns += *call.engine_ns;
@@ -53,6 +75,10 @@ void Stats::merge(const Stats& other) {
   in_flight += other.in_flight;
   warmup += other.warmup;
   latency_ns.merge(other.latency_ns);
+  bands.merge(other.bands);
+  slowest.merge(other.slowest);
+  oldest.merge(other.oldest);
+  tokens.merge(other.tokens);
   batched_calls += other.batched_calls;
   items += other.items;
   largest_batch = std::max(largest_batch, other.largest_batch);

@@ -9,6 +9,9 @@
 #include "analysis/call.h"
 #include "analysis/gpu/gpu_stats.h"
 #include "analysis/histogram.h"
+#include "analysis/longest_calls.h"
+#include "analysis/tail/call_bands.h"
+#include "analysis/token_stats.h"
 
 namespace infertrace {
 
@@ -24,12 +27,16 @@ struct Stats {
   std::uint64_t errors = 0;
   std::uint64_t unknown_outcomes = 0;
   std::uint64_t in_flight = 0;
+  LongestCalls oldest;       // of those, each with its age as its duration
   std::uint64_t warmup = 0;  // inferences that are in no other figure
   std::map<StackId, Caller> callers;
   OperatorTable operators;
   std::optional<ModelGpu> gpu;
   // These cover the calls that did not fail, so that fast failures don't flatter them.
   Histogram latency_ns;
+  CallBands bands;
+  LongestCalls slowest;
+  TokenStats tokens;
   std::uint64_t batched_calls = 0;  // those whose batch size is known
   std::int64_t items = 0;
   std::int64_t largest_batch = 0;
@@ -43,8 +50,10 @@ struct Stats {
   std::uint64_t load_errors = 0;
   Histogram load_ns;  // of successful loads that were seen from their start
 
-  void add(const Call& call);
-  void add(const GpuActivity& activity) { (gpu ? *gpu : gpu.emplace()).add(activity); }
+  // With the operators that ran for it, if any did.
+  void add(const Call& call, const OperatorTable* inner = nullptr);
+  void add(const GpuActivity& activity);
+  void add_running(Call call, std::int64_t now_ns);
   void merge(const Stats& other);
 
   std::uint64_t unknown_batches() const { return latency_ns.count() - batched_calls; }

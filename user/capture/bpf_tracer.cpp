@@ -202,7 +202,14 @@ int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
   const auto* raw = static_cast<const it_record*>(data);
   Record& record = tracer->drained_->emplace_back();
   record.header = raw->header;
-  if (size >= offsetof(it_record, directory_inode)) {
+  if ((raw->header.flags & IT_HAS_CLOCKS) != 0) {
+    size -= sizeof record.clocks;
+    std::memcpy(&record.clocks, static_cast<const char*>(data) + size, sizeof record.clocks);
+  }
+  if (raw->header.kind == IT_RECORD_TOKENS) {
+    const auto* tokens = static_cast<const it_token_record*>(data);
+    record.runs.assign(tokens->runs, tokens->runs + (tokens->is_partial != 0 ? 0 : tokens->count));
+  } else if (size >= offsetof(it_record, directory_inode)) {
     record.values = raw->values;
   }
   if (size == sizeof(it_record) && record.field(IT_PATH)) {

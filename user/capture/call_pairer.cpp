@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "capture/thread_clocks.h"
+
 namespace infertrace {
 namespace {
 
@@ -32,7 +34,8 @@ bool CallPairer::enter(const Record& record, const FunctionPlan& function) {
   Thread& thread = threads_[entry.tid];
   const Frame* parent = find_parent(thread, entry);
   std::vector<Frame>& frames = calls_[entry.sp];
-  Frame frame{.function = &function, .entry = entry, .latest_entry_ns = entry.time_ns};
+  Frame frame{
+      .function = &function, .entry = entry, .clocks = record.clocks, .latest_entry_ns = entry.time_ns};
   listener_.opened(frame, frames.empty() ? parent : &frames.back(), record);
   frames.push_back(frame);
   ++open_frames_;
@@ -63,7 +66,7 @@ void CallPairer::leave(const Record& record) {
   }
   const bool returned = record.header.kind == IT_RECORD_RETURN;
   close(call, {returned ? Ending::Returned : Ending::Departed, record.header.time_ns,
-               returned ? &record : nullptr});
+               returned ? &record : nullptr, &record});
 }
 
 void CallPairer::thrown(const it_header& record) {
@@ -130,6 +133,7 @@ CallPairer::Calls::iterator CallPairer::close(Calls::iterator call, FrameEnd end
   const Record* values = end.values;
   for (const Frame& frame : std::views::reverse(call->second)) {
     end.values = values != nullptr && values->header.site == frame.entry.site ? values : nullptr;
+    end.times = end.exit != nullptr ? times_between(frame.entry, frame.clocks, *end.exit) : std::nullopt;
     listener_.closed(frame, end);
   }
   open_frames_ -= call->second.size();

@@ -26,6 +26,7 @@ struct Surroundings {
 struct Frame {
   const FunctionPlan* function = nullptr;
   it_header entry{};
+  it_clocks clocks{};
   std::int64_t latest_entry_ns = 0;  // later than the entry's if the function loops back to it
 
   // The listener's own notes.
@@ -56,6 +57,8 @@ struct FrameEnd {
   Ending how = Ending::Returned;
   std::int64_t time_ns = 0;
   const Record* values = nullptr;  // set if the exit's reads were made for this frame
+  const Record* exit = nullptr;
+  std::optional<ThreadTimes> times;
 };
 
 class FrameListener {

@@ -38,6 +38,9 @@ void CallRouter::handle(const Record& record) {
     case IT_RECORD_JAVA:
       state.java.handle(record);
       break;
+    case IT_RECORD_TOKENS:
+      state.spans.note_tokens(record);
+      break;
     case IT_RECORD_NEW_CODE:
       state.stacks.forget();
       break;

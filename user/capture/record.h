@@ -14,12 +14,14 @@ namespace infertrace {
 struct Record {
   it_header header{};
   it_values values{};
+  it_clocks clocks{};
   std::string text;
   std::uint64_t directory_inode = 0;
   std::string name;
   std::string node;
   std::vector<std::uint64_t> callers;
   std::vector<it_python_frame> python_frames;
+  std::vector<it_run> runs;
 
   bool has(it_field which) const { return (values.valid & (1U << which)) != 0; }
   bool has_mixed_inputs() const { return (values.valid & (1U << IT_MIXED_INPUTS)) != 0; }

@@ -85,6 +85,7 @@ std::uint16_t probe_actions(const Probe& probe) {
   } else if (probe.role != Role::Inference && probe.role != Role::Caller) {
     actions |= IT_NAMES_MODEL;
   }
+  actions |= probe.role == Role::Inference && probe.reads.has(Field::Node) ? IT_SEQUENCES : 0;
   // What is named from the target's memory must be read before it is freed.
   actions |= probe.stage == Stage::Last ? IT_WAKE : 0;
   actions |= probe.reader == OperatorReader::OrtKernels ? IT_WAKE_IF_NEW : 0;

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
 #include <sys/prctl.h>
@@ -45,6 +46,11 @@ void exec_command(const Launch& launch, const Signals& signals) {
   for (const auto& [name, value] : launch.variables) {
     const char* present = std::getenv(name.c_str());
     ::setenv(name.c_str(), value.c_str(), present != nullptr && *present == '\0' ? 1 : 0);
+  }
+  for (int fd = STDIN_FILENO; launch.off_the_terminal && fd <= STDERR_FILENO; ++fd) {
+    if (::isatty(fd) != 0) {
+      ::dup2(::open("/dev/null", O_RDWR | O_CLOEXEC), fd);
+    }
   }
   if (launch.stdout_to_stderr) {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);

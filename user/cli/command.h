@@ -20,6 +20,7 @@ struct Launch {
   bool stdout_to_stderr = false;
   rlimit open_files{};                           // as it was before the tracer raised its own
   std::map<std::string, std::string> variables;  // each is set unless it has a value already
+  bool off_the_terminal = false;
 };
 
 class Command {

@@ -12,6 +12,11 @@
 namespace infertrace {
 namespace {
 
+std::optional<std::string>& held_notes() {
+  static std::optional<std::string> notes;
+  return notes;
+}
+
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -33,7 +38,21 @@ Result<> secure_standard_streams() {
 }
 
 void print_note(std::string_view message) {
-  write_all(STDERR_FILENO, fmt::format("infertrace: {}\n", printable(message)));
+  constexpr std::size_t kMaxHeldBytes = 1U << 20;
+  const std::string line = fmt::format("infertrace: {}\n", printable(message));
+  if (std::optional<std::string>& held = held_notes(); !held) {
+    write_all(STDERR_FILENO, line);
+  } else if (held->size() < kMaxHeldBytes) {
+    *held += line;
+  }
+}
+
+void hold_notes() {
+  held_notes().emplace();
+}
+
+void release_notes() {
+  write_all(STDERR_FILENO, std::exchange(held_notes(), std::nullopt).value_or(""));
 }
 
 void print_error(const Error& error) {

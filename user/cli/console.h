@@ -14,6 +14,9 @@ Result<> secure_standard_streams();
 
 // One line on stderr, made safe for a terminal.
 void print_note(std::string_view message);
+// Between these the screen is in use, and notes wait.
+void hold_notes();
+void release_notes();
 void print_error(const Error& error);
 
 Result<> print_result(std::string_view text);

@@ -27,7 +27,8 @@ LiveResults::LiveResults(const Options& options, std::unique_ptr<ResultFile> fil
       recorder_(std::move(recorder)),
       exports_(std::move(exports)),
       presenter_(make_presenter(options, file_->style(options.grouping()), *this)),
-      summarizer_({.by = options.grouping(), .reset = options.reset}, *presenter_),
+      summarizer_({.by = options.grouping(), .periodic = options.verb != Verb::Top, .reset = options.reset},
+                  *presenter_),
       filter_(options.filter, sinks_) {
   if (recorder_) {
     sinks_.add(*recorder_);
@@ -36,6 +37,10 @@ LiveResults::LiveResults(const Options& options, std::unique_ptr<ResultFile> fil
     exports_->add_to(sinks_);
   }
   sinks_.add(summarizer_);
+  if (options.verb == Verb::Top) {
+    screen_ = std::make_unique<TopScreen>(options.grouping());
+    sinks_.add(screen_->sink());
+  }
 }
 
 void LiveResults::write(std::string_view text) {

@@ -6,6 +6,7 @@
 #include "cli/exports.h"
 #include "cli/result_file.h"
 #include "cli/signals.h"
+#include "cli/top_screen.h"
 #include "recording/recorder.h"
 #include "sinks/output_queue.h"
 
@@ -20,6 +21,8 @@ class LiveResults final : private Output {
 
   CallSink& sink() { return filter_; }
   Summarizer& summarizer() { return summarizer_; }
+  // Null unless the verb is top.
+  TopScreen* screen() { return screen_.get(); }
   // Null unless metrics are asked for.
   Exports* exports() { return exports_.get(); }
 
@@ -42,6 +45,7 @@ class LiveResults final : private Output {
   std::unique_ptr<OutputQueue> queue_;
   std::unique_ptr<Recorder> recorder_;  // or null
   std::unique_ptr<Exports> exports_;    // or null
+  std::unique_ptr<TopScreen> screen_;   // or null
   std::unique_ptr<Presenter> presenter_;
   Summarizer summarizer_;
   CallSinks sinks_;

@@ -31,7 +31,7 @@ Result<int> run(std::vector<std::string> arguments) {
   if (!stdout_open && options.output.empty()) {
     return fail(stdout_open.error());
   }
-  if (options.verb == Verb::Trace || options.verb == Verb::Serve) {
+  if (options.is_live()) {
     return run_trace(options);
   }
   std::signal(SIGPIPE, SIG_IGN);

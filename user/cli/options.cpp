@@ -14,6 +14,7 @@ constexpr const char* kUsage =
     R"(Shows each model's latency, batch size, errors and load time in a running process.
 
 Usage: infertrace [OPTIONS] TARGET          trace, and print a summary every interval and at the end
+       infertrace top [OPTIONS] TARGET      live full-screen view
        infertrace serve [OPTIONS] [TARGET]  long-running agent that exports metrics; -a by default
        infertrace summary                   ask the running session for its summary now
        infertrace list (TARGET | FILE)      what would be probed, what would not, and why
@@ -24,9 +25,9 @@ Usage: infertrace [OPTIONS] TARGET          trace, and print a summary every int
 TARGET is -p PID[,PID...], -a, --cgroup PATH or -- COMMAND [ARG...]. Each verb has a --help of its own.
 )";
 
-const std::map<std::string, Verb> kVerbs = {{"serve", Verb::Serve},   {"list", Verb::List},
-                                            {"doctor", Verb::Doctor}, {"summary", Verb::Summary},
-                                            {"report", Verb::Report}, {"diff", Verb::Diff}};
+const std::map<std::string, Verb> kVerbs = {
+    {"top", Verb::Top},         {"serve", Verb::Serve},   {"list", Verb::List}, {"doctor", Verb::Doctor},
+    {"summary", Verb::Summary}, {"report", Verb::Report}, {"diff", Verb::Diff}};
 
 // Declares the options that a verb takes.
 class Declarations {
@@ -61,9 +62,9 @@ class Declarations {
   }
 
  private:
-  // `serve` takes all that a trace does.
+  // `top` and `serve` take all that a trace does.
   bool is(auto... verbs) const {
-    return ((options_.verb == verbs || (options_.verb == Verb::Serve && verbs == Verb::Trace)) || ...);
+    return ((options_.verb == verbs || (options_.is_live() && verbs == Verb::Trace)) || ...);
   }
 
   // A list is repeatable.
@@ -85,7 +86,10 @@ class Declarations {
   }
 
   void session() {
-    value("-i,--interval", raw_.interval, "T", "Time between summaries (30s; 0 for none)");
+    value("-i,--interval", raw_.interval, "T",
+          is(Verb::Top)     ? "Time between updates (1s)"
+          : is(Verb::Serve) ? "Time between summaries (none)"
+                            : "Time between summaries (30s; 0 for none)");
     value("-d,--duration", raw_.duration, "T", "Stop after this long: 500ms, 1.5s, 2m, 1h");
     value("-n,--count", raw_.count, "N", "Stop after exactly this many inferences");
     value("--window", raw_.window, "T", "Keep the probes in for only this long...");
@@ -217,7 +221,7 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
   if (options.verb != Verb::Report && options.verb != Verb::Diff) {
     TRY(convert_tracing(raw, options));
   }
-  if (options.verb == Verb::Trace || options.verb == Verb::Serve) {
+  if (options.is_live()) {
     TRY(convert_exports(raw, options));
   }
   return options;

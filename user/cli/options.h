@@ -22,7 +22,7 @@ namespace infertrace {
 constexpr const char* kDefaultLockFile = "/run/infertrace/lock";
 constexpr const char* kDefaultListen = "127.0.0.1:9863";
 
-enum class Verb : std::uint8_t { Trace, Serve, List, Doctor, Summary, Report, Diff, PrintText };
+enum class Verb : std::uint8_t { Trace, Top, Serve, List, Doctor, Summary, Report, Diff, PrintText };
 enum class OutputFormat : std::uint8_t { Table, Json, Csv, Html, Perfetto };
 
 // In a recording.
@@ -84,6 +84,7 @@ struct Options {
   std::string lock_file;
   std::int64_t wait_ns = 0;
 
+  bool is_live() const { return verb == Verb::Trace || verb == Verb::Top || verb == Verb::Serve; }
   bool is_system_wide() const { return all || !cgroup.empty(); }
   // For a format that scripts read, and for one that people do.
   bool is_data() const { return format == OutputFormat::Json || format == OutputFormat::Csv; }

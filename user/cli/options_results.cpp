@@ -23,7 +23,8 @@ Result<Enum> choose(std::string_view option, const std::string& word,
 std::map<std::string, OutputFormat> formats_of(Verb verb) {
   std::map<std::string, OutputFormat> formats = {{"table", OutputFormat::Table},
                                                  {"json", OutputFormat::Json}};
-  if (verb == Verb::Trace || verb == Verb::Serve || verb == Verb::Summary || verb == Verb::Report) {
+  if (verb == Verb::Trace || verb == Verb::Top || verb == Verb::Serve || verb == Verb::Summary ||
+      verb == Verb::Report) {
     formats.emplace("csv", OutputFormat::Csv);
   }
   if (verb == Verb::Report) {

@@ -119,6 +119,18 @@ Result<> convert_recording(const RawOptions& raw, Options& options) {
   return {};
 }
 
+Result<> check_top(const Options& options) {
+  constexpr std::int64_t kFastestNs = 100'000'000;
+  if (options.interval_ns < kFastestNs) {
+    return usage_error("top cannot update more often than every 100ms", "give -i a longer time");
+  }
+  if (options.reset || (options.output.empty() && (options.events.enabled || options.is_data()))) {
+    return usage_error("top has no use for --reset, and no room on its screen for calls, JSON or CSV",
+                       "leave those options out, or write the results to a file with -o FILE");
+  }
+  return {};
+}
+
 Result<> convert_windows(const RawOptions& raw, Options& options) {
   if (!raw.window && !raw.every) {
     return {};
@@ -147,7 +159,12 @@ Result<> convert_windows(const RawOptions& raw, Options& options) {
 
 Result<> convert_tracing(const RawOptions& raw, Options& options) {
   options.interval_ns =
-      TRY(duration_of("--interval", raw.interval.value_or(options.verb == Verb::Serve ? "0" : "30s")));
+      TRY(duration_of("--interval", raw.interval.value_or(options.verb == Verb::Serve ? "0"
+                                                          : options.verb == Verb::Top ? "1s"
+                                                                                      : "30s")));
+  if (options.verb == Verb::Top) {
+    TRY(check_top(options));
+  }
   options.wait_ns = TRY(duration_of("--wait", raw.wait.value_or("0")));
   if (raw.duration) {
     options.duration_ns = TRY(duration_of("--duration", *raw.duration));

@@ -66,7 +66,11 @@ void warn_of_idle_specs(const Planner& planner, EventSink& sink) {
 }
 
 Launch launch_of(const Options& options, rlimit open_files) {
-  Launch launch{options.command, options.is_data() && options.output.empty(), open_files};
+  Launch launch{options.command,
+                options.is_data() && options.output.empty(),
+                open_files,
+                {},
+                options.verb == Verb::Top};
   if (const auto agent = find_gpu_agent(); agent && options.plan.gpu != GpuDetail::Off) {
     launch.variables[kInjectionVariable] = *agent;
   }
@@ -99,7 +103,8 @@ AnalysisOptions analysis_options(const Options& options, LiveResults& results) {
               unix_ns(), options.by, options.warmup.value_or(0), options.is_system_wide()},
       .has_enough = [&] { return results.summarizer().inferences() == options.count; },
       .on_hint = [](const Hint& hint) { print_note(hint.message); },
-      .gpu = options.plan.gpu != GpuDetail::Off};
+      .gpu = options.plan.gpu != GpuDetail::Off,
+      .from_the_start = !options.command.empty()};
   analysis.calls_per_checkpoint =
       std::min(analysis.calls_per_checkpoint,
                options.max_bytes.value_or(UINT64_MAX) / RecordingTarget::kFiles / kLargestCallBytes);

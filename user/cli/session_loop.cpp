@@ -31,6 +31,9 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
     backlog = source.collect();
     const std::int64_t now_ns = monotonic_ns();
     if (const auto reason = reason_to_stop(now_ns >= deadline_ns)) {
+      if (TopScreen* screen = results.screen()) {
+        screen->close();
+      }
       return *reason;
     }
     const bool wants_summary = signals.take_summary_request() || now_ns >= summary_ns;
@@ -43,6 +46,9 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
     }
     if (windows) {
       windows->advance(now_ns, !backlog);
+    }
+    if (TopScreen* screen = results.screen()) {
+      screen->advance([this] { return results.summarizer().whole(options.grouping()); });
     }
     claim.advance([this](const SummaryRequest& request) { return answer(request); });
   }

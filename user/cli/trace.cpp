@@ -82,6 +82,13 @@ int finish_command(Command& command, StopReason reason, const Options& options, 
 Result<int> run_trace(const Options& options) {
   Signals signals;
   const Catalog catalog = TRY(wanted_runtimes(options));
+  // A stopped tracer would hold up whoever writes to a library that it has a lease on.
+  if (options.all) {
+    std::signal(SIGTSTP, SIG_IGN);
+  }
+  if (options.verb == Verb::Top) {
+    TRY(Terminal::check());
+  }
   TRY(check_can_trace(options));
   const LockManners manners = options.verb != Verb::Serve ? LockManners::Keeps
                               : options.no_yield          ? LockManners::ServesAndKeeps

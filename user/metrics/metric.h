@@ -46,6 +46,15 @@ inline constexpr MetricInfo kDuration{"infertrace.inference.duration", Histogram
 inline constexpr MetricInfo kItems{"infertrace.inference.items", Counter, "", "Sum of the known batch sizes of successful inferences"};
 inline constexpr MetricInfo kUnknownBatches{"infertrace.inference.unknown_batches", Counter, "", "Successful inferences whose batch size is unknown"};
 inline constexpr MetricInfo kInFlight{"infertrace.inferences.in_flight", Gauge, "", "Inferences that have begun and not ended"};
+inline constexpr MetricInfo kOldest{"infertrace.inference.oldest_age", Gauge, "s", "Age of the oldest of those"};
+inline constexpr MetricInfo kThreadTime{"infertrace.inference.thread", Counter, "s", "Time of successful inferences by the state of their thread", "state"};
+inline constexpr MetricInfo kThrottled{"infertrace.inference.throttled", Counter, "s", "The part of the wait for a CPU that a cgroup's quota caused"};
+inline constexpr MetricInfo kSwitches{"infertrace.inference.context_switches", Counter, "", "Context switches of that thread"};
+inline constexpr MetricInfo kMajorFaults{"infertrace.inference.major_faults", Counter, "", "Its page faults that read from a disk"};
+inline constexpr MetricInfo kTokens{"infertrace.tokens", Counter, "", "Tokens that a language model has taken in", "phase"};
+inline constexpr MetricInfo kFirstToken{"gen_ai.server.time_to_first_token", Histogram, "s", "Time from the start of a prompt's prefill to its first token"};
+inline constexpr MetricInfo kOutputToken{"gen_ai.server.time_per_output_token", Histogram, "s", "Each sequence's mean time for a token after the first"};
+inline constexpr MetricInfo kRequest{"gen_ai.server.request.duration", Histogram, "s", "Time from the start of a prompt's prefill to its last token"};
 inline constexpr MetricInfo kLoads{"infertrace.model.loads", Counter, "", "Model loads, errors included"};
 inline constexpr MetricInfo kLoadErrors{"infertrace.model.load.errors", Counter, "", "Model loads that failed"};
 inline constexpr MetricInfo kLoadTime{"infertrace.model.load", Counter, "s", "Time taken by successful model loads"};

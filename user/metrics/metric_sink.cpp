@@ -32,7 +32,9 @@ Labels MetricSink::labels_of(const Subject& subject) const {
   if (subject.model != nullptr) {
     labels["runtime"] = subject.model->runtime;
     // A placeholder's number is as good as a pid, and means nothing on another host.
-    labels["model"] = subject.model->source == ModelSource::Placeholder && subject.model->name != "(other)" ? "(unnamed)" : subject.model->name;
+    labels["model"] = subject.model->source == ModelSource::Placeholder && subject.model->name != "(other)"
+                          ? "(unnamed)"
+                          : subject.model->name;
   } else if (subject.function != nullptr) {
     labels["function"] = *subject.function;
   }
@@ -55,8 +57,8 @@ Series& MetricSink::series_of(const Subject& subject) {
     series = store_.find_or_add(labels);
     series = series != nullptr ? known_[key] = series : &store_.overflow(labels);
     if (subject.model != nullptr) {
-      for (const MetricInfo* each : {&kInferences, &kErrors, &kItems, &kUnknownBatches, &kInFlight, &kLoads,
-                                     &kLoadErrors, &kLoadTime}) {
+      for (const MetricInfo* each : {&kInferences, &kErrors, &kItems, &kUnknownBatches, &kInFlight, &kOldest,
+                                     &kLoads, &kLoadErrors, &kLoadTime}) {
         series->value(*each);
       }
       series->buckets(kDuration);
@@ -109,6 +111,32 @@ void MetricSink::add_inference(const Call& call) {
   series.buckets(kDuration).add(call.duration_ns);
   series.value(call.begin.batch ? kItems : kUnknownBatches) +=
       static_cast<double>(call.begin.batch.value_or(1));
+  if (call.times) {
+    series.value(kThreadTime, "on_cpu") += seconds(call.times->on_cpu_ns);
+    series.value(kThreadTime, "run_queue") += seconds(call.times->run_queue_ns);
+    series.value(kThreadTime, "blocked") += seconds(call.blocked_ns());
+    series.value(kThrottled) += seconds(call.times->throttled_ns);
+    series.value(kSwitches) += static_cast<double>(call.times->switches);
+    series.value(kMajorFaults) += static_cast<double>(call.times->major_faults);
+  }
+  for (const auto& [phase, count] : {std::pair("prefill", call.tokens.prefill),
+                                     {"decode", call.tokens.decode},
+                                     {"unknown", call.tokens.unknown}}) {
+    if (count > 0) {
+      series.value(kTokens, phase) += static_cast<double>(count);
+    }
+  }
+}
+
+void MetricSink::add_generation(const Generation& generation) {
+  Series& series = series_of({*generation.process, generation.model});
+  if (generation.prompt_tokens > 0) {
+    series.buckets(kFirstToken).add(generation.first_token_ns);
+    series.buckets(kRequest).add(generation.first_token_ns + generation.later_ns);
+  }
+  if (generation.later_tokens > 0) {
+    series.buckets(kOutputToken).add(generation.later_ns / generation.later_tokens);
+  }
 }
 
 // Without the agent only waits and copies are known, and the other metrics are absent, not zero.
@@ -152,6 +180,8 @@ void MetricSink::note(const Note& note) {
     store_.own().value(kGaps) += seconds(gap->end_ns - gap->start_ns);
   } else if (const auto* warning = std::get_if<Warning>(&note)) {
     ++store_.own().value(kWarnings, warning->code);
+  } else if (const auto* generation = std::get_if<Generation>(&note)) {
+    add_generation(*generation);
   } else if (const auto* ended = std::get_if<ProcessEnded>(&note)) {
     const auto first_of = [&](ProcessId id) {
       return known_.lower_bound({id, nullptr, nullptr, Timing::Complete});
@@ -174,9 +204,13 @@ void MetricSink::checkpoint(const Checkpoint& checkpoint) {
 
 void MetricSink::set_gauges(const Checkpoint& checkpoint) {
   store_.reset(kInFlight);
+  store_.reset(kOldest);
   for (const Call& call : checkpoint.in_flight) {
     if (call.begin.kind == SpanKind::Inference) {
-      ++series_of({*call.process, call.model}).value(kInFlight);
+      Series& series = series_of({*call.process, call.model});
+      ++series.value(kInFlight);
+      double& oldest_s = series.value(kOldest);
+      oldest_s = std::max(oldest_s, seconds(now_ns_ - call.begin.time_ns));
     }
   }
   store_.reset(kDeviceMemory);

@@ -41,6 +41,7 @@ class MetricSink final : public CallSink {
   Labels labels_of(const Subject& subject) const;
   Series& series_of(const Subject& subject);
   void add_inference(const Call& call);
+  void add_generation(const Generation& generation);
   void add_device_work(const GpuActivity& activity);
   void set_gauges(const Checkpoint& checkpoint);
 

@@ -31,6 +31,11 @@ void Series::add_to(MetricSnapshot& snapshot, const Labels& labels) const {
     if (!value.detail.empty()) {
       point.labels.emplace(value.metric->detail, value.detail);
     }
+    if (value.metric->name.starts_with("gen_ai.")) {
+      point.labels.insert({{"gen_ai.operation.name", "text_completion"},
+                           {"gen_ai.provider.name", labels.at("runtime")},
+                           {"gen_ai.request.model", labels.at("model")}});
+    }
     if (value.buckets) {
       point.buckets = std::make_shared<DurationBuckets>(*value.buckets);
     }

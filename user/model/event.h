@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -76,6 +77,25 @@ struct Probing {
   std::string what;
 };
 
+// Neighbouring tokens of one sequence in a language model's batch.
+struct TokenRun {
+  std::uint64_t context = 0;  // what tells sequences of one number apart
+  std::int32_t sequence = 0;
+  std::optional<std::int64_t> position;  // of the first
+  std::int64_t tokens = 0;
+  std::int64_t outputs = 0;  // those for which a result is wanted
+};
+
+// Where a call's time went on the thread that made it. The rest of it, the thread was blocked.
+struct ThreadTimes {
+  std::int64_t on_cpu_ns = 0;
+  std::int64_t run_queue_ns = 0;
+  std::int64_t throttled_ns = 0;  // a part of run_queue_ns
+  std::int64_t switches = 0;
+  std::int64_t major_faults = 0;
+  std::int64_t minor_faults = 0;
+};
+
 struct SpanBegin {
   SpanId id = 0;
   SpanId parent = 0;
@@ -92,6 +112,8 @@ struct SpanBegin {
   NameId node = 0;       // an operator's place in its graph, or a module's in its model
   NameId runtime = 0;    // of an operator, which may have no model
   Placement placement = Placement::Caller;
+  // Set for a language model's call, and empty if they could not be read.
+  std::shared_ptr<const std::vector<TokenRun>> runs;
 };
 
 struct SpanEnd {
@@ -100,6 +122,8 @@ struct SpanEnd {
   Outcome outcome = Outcome::Ok;
   Timing timing = Timing::Complete;
   ModelId model = 0;
+  std::optional<ThreadTimes> times;
+  std::int64_t pause_ns = 0;  // for which its JVM was stopped
 };
 
 // The span is over, but when and how it ended is unknown.

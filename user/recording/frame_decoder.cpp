@@ -165,7 +165,16 @@ class Decoder {
                     .end_ns = end_ns + placement_.shift_ns,
                     .duration_ns = get(Calls::Duration, -kLongestNs, kLongestNs),
                     .inner_ns = get(Calls::Inner, -kLongestNs, kLongestNs),
-                    .engine_ns = get(Calls::Engine, 0, kLongestNs) - 1};
+                    .engine_ns = get(Calls::Engine, 0, kLongestNs) - 1,
+                    .circumstances = {get(Calls::Pause, 0, kLongestNs), get(Calls::Others, 0, kLargestSize),
+                                      get(Calls::Early, 0, 1) != 0},
+                    .tokens = {get(Calls::Prefill, 0, kLargestSize), get(Calls::Decode, 0, kLargestSize),
+                               get(Calls::UnknownTokens, 0, kLargestSize)}};
+      if (const std::int64_t off_cpu_ns = get(Calls::OffCpu, 0, kLongestNs) - 1; off_cpu_ns >= 0) {
+        calls[row].times = {calls[row].duration_ns - off_cpu_ns,    get(Calls::RunQueue, 0, off_cpu_ns),
+                            get(Calls::Throttled, 0, off_cpu_ns),   get(Calls::Switches, 0, UINT32_MAX),
+                            get(Calls::MajorFaults, 0, UINT32_MAX), get(Calls::MinorFaults, 0, UINT32_MAX)};
+      }
       require(calls[row].owner == 0 || out_.types[calls[row].type].is_detail());
     }
     return calls;
@@ -202,6 +211,19 @@ class Decoder {
     }
   }
 
+  Generation read_generation(const FlatMessage& in) const {
+    using Field = schema::Generation;
+    Generation generation{look_up(processes_, in.number(Field::Process)),
+                          look_up(models_, in.number(Field::Model)),
+                          time_at(in, Field::End),
+                          in.at_most(Field::PromptTokens, kLargestId),
+                          in.at_most(Field::FirstToken, kLongestNs),
+                          in.at_most(Field::LaterTokens, kLargestId),
+                          in.at_most(Field::Later, kLongestNs)};
+    require(generation.process && generation.model != nullptr);
+    return generation;
+  }
+
   void read_notes() {
     for (const std::string_view bytes : in_.texts(Frame::Losses)) {
       const FlatMessage in(bytes);
@@ -223,6 +245,9 @@ class Decoder {
     }
     for (const std::int64_t id : in_.numbers(Frame::Dropped)) {
       out_.notes.emplace_back(SpanDropped{global_id(id)});
+    }
+    for (const std::string_view bytes : in_.texts(Frame::Generations)) {
+      out_.notes.emplace_back(read_generation(FlatMessage(bytes)));
     }
     for (const std::int64_t id : in_.numbers(Frame::Ended)) {
       out_.notes.emplace_back(ProcessEnded{global_id(id)});
@@ -284,6 +309,9 @@ const Call& DecodedFrame::call(const CallValues& values) {
   call.begin.parent = values.parent;
   call.begin.time_ns = values.end_ns - values.duration_ns;
   call.owner = values.owner;
+  call.times = values.times;
+  call.circumstances = values.circumstances;
+  call.tokens = values.tokens;
   call.duration_ns = values.duration_ns;
   call.self_ns = values.duration_ns - values.inner_ns;
   call.engine_ns = values.engine_ns >= 0 ? std::optional(values.engine_ns) : std::nullopt;

@@ -30,6 +30,9 @@ struct CallValues {
   std::int64_t duration_ns = 0;
   std::int64_t inner_ns = 0;
   std::int64_t engine_ns = -1;
+  std::optional<ThreadTimes> times;
+  Circumstances circumstances;
+  TokenCounts tokens;
 };
 
 struct DecodedFrame {

@@ -51,6 +51,18 @@ ProtoWriter encode(const RunInfo& run) {
       .number(schema::Run::SystemWide, run.is_system_wide);
 }
 
+ProtoWriter encode(const Generation& generation) {
+  using Field = schema::Generation;
+  return ProtoWriter()
+      .number(Field::Process, generation.process->id)
+      .number(Field::Model, generation.model->id)
+      .number(Field::End, generation.end_ns)
+      .number(Field::PromptTokens, generation.prompt_tokens)
+      .number(Field::FirstToken, generation.first_token_ns)
+      .number(Field::LaterTokens, generation.later_tokens)
+      .number(Field::Later, generation.later_ns);
+}
+
 ProtoWriter encode(const Checkpoint& checkpoint) {
   return ProtoWriter()
       .number(schema::Stretch::Kind, checkpoint.kind)
@@ -130,6 +142,19 @@ void FrameEncoder::add_to(Columns& columns, const Call& call) {
   columns.put(Calls::OwnerBack, back(call.owner));
   columns.put(Calls::Inner, call.is_detail() ? call.duration_ns - call.self_ns : 0);
   columns.put(Calls::Engine, call.engine_ns.value_or(-1) + 1);
+  const ThreadTimes times = call.times.value_or(ThreadTimes());
+  columns.put(Calls::OffCpu, call.times ? call.duration_ns - times.on_cpu_ns + 1 : 0);
+  columns.put(Calls::RunQueue, times.run_queue_ns);
+  columns.put(Calls::Throttled, times.throttled_ns);
+  columns.put(Calls::Switches, times.switches);
+  columns.put(Calls::MajorFaults, times.major_faults);
+  columns.put(Calls::MinorFaults, times.minor_faults);
+  columns.put(Calls::Pause, call.circumstances.pause_ns);
+  columns.put(Calls::Others, call.circumstances.others_tenths);
+  columns.put(Calls::Early, call.circumstances.is_early);
+  columns.put(Calls::Prefill, call.tokens.prefill);
+  columns.put(Calls::Decode, call.tokens.decode);
+  columns.put(Calls::UnknownTokens, call.tokens.unknown);
 }
 
 void FrameEncoder::add(const GpuActivity& activity) {
@@ -187,6 +212,9 @@ void FrameEncoder::add(const Note& note) {
     fields_.text(Frame::Probed, probing->what);
   } else if (const auto* ended = std::get_if<ProcessEnded>(&note)) {
     fields_.number(Frame::Ended, ended->id);
+  } else if (const auto* generation = std::get_if<Generation>(&note)) {
+    define(*generation->process, generation->model);
+    fields_.message(Frame::Generations, encode(*generation));
   } else {
     fields_.number(Frame::Dropped, std::get<SpanDropped>(note).id);
   }

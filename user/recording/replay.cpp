@@ -113,7 +113,9 @@ void Replay::send(DecodedFrame& frame, CallSink& sink) const {
   Checkpoint& checkpoint = frame.checkpoint;
   const bool is_in_range = overlaps(checkpoint.from_ns, checkpoint.to_ns);
   for (const Note& note : frame.notes) {
-    if (is_in_range || std::holds_alternative<Warning>(note) || std::holds_alternative<Probing>(note)) {
+    const auto* generation = std::get_if<Generation>(&note);
+    if ((generation != nullptr ? overlaps(generation->end_ns, generation->end_ns) : is_in_range) ||
+        std::holds_alternative<Warning>(note) || std::holds_alternative<Probing>(note)) {
       sink.note(note);
     }
   }

@@ -36,7 +36,8 @@ struct Frame {
     Dropped,
     Stretch,
     Gpu,
-    Ended
+    Ended,
+    Generations
   };
 };
 struct Run {
@@ -76,7 +77,29 @@ struct CallType {
   };
 };
 struct Calls {
-  enum : std::uint8_t { Type = 1, IdStep, EndStep, Duration, ParentBack, OwnerBack, Inner, Engine, End };
+  enum : std::uint8_t {
+    Type = 1,
+    IdStep,
+    EndStep,
+    Duration,
+    ParentBack,
+    OwnerBack,
+    Inner,
+    Engine,
+    OffCpu,
+    RunQueue,
+    Throttled,
+    Switches,
+    MajorFaults,
+    MinorFaults,
+    Pause,
+    Others,
+    Early,
+    Prefill,
+    Decode,
+    UnknownTokens,
+    End
+  };
 };
 // The further columns are those of gpu_columns.h.
 struct Gpu {
@@ -95,6 +118,9 @@ struct Gpu {
   };
 };
 
+struct Generation {
+  enum : std::uint8_t { Process = 1, Model, End, PromptTokens, FirstToken, LaterTokens, Later };
+};
 struct Loss {
   enum : std::uint8_t { Cause = 1, Count };
 };

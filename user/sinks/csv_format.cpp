@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/tail/tail.h"
 #include "base/text.h"
 #include "sinks/format.h"
 
@@ -15,9 +16,12 @@ constexpr std::string_view kSummaryColumns =
     "calls,errors,"
     "in_flight,items,items_per_second,batch_mean,min_ns,mean_ns,p50_ns,p90_ns,p99_ns,max_ns,sum_ns,self_ns,"
     "loads,"
-    "load_errors,load_ns,lost_events,warnings,gpu_kernels,gpu_copy_bytes,gpu_busy_ns,gpu_wait_ns";
+    "load_errors,load_ns,lost_events,warnings,gpu_kernels,gpu_copy_bytes,gpu_busy_ns,gpu_wait_ns,"
+    "on_cpu_ns,run_queue_ns,blocked_ns,context_switches,major_faults,tail_cause,tail,oldest_age_ns,"
+    "prefill_tokens,decode_tokens,first_token_mean_ns,output_token_mean_ns";
 constexpr std::string_view kCallColumns =
-    "kind,id,parent,pid,tid,runtime,model,name,node,start_ns,duration_ns,timing,batch,input_shape,outcome";
+    "kind,id,parent,pid,tid,runtime,model,name,node,start_ns,duration_ns,timing,batch,input_shape,outcome,"
+    "on_cpu_ns,run_queue_ns,blocked_ns,context_switches,major_faults";
 
 // A spreadsheet would run a cell that starts like a formula. It may also split at semicolons and ignore the
 // quotes, so the same goes for what follows one.
@@ -94,6 +98,33 @@ std::string device_lines(Line line, const DeviceRow& row) {
          with_gpu(line, row.unattributed).text("kind", "unattributed_" + kind).under(kSummaryColumns);
 }
 
+Line with_times(Line line, const ThreadTimes& times, std::int64_t blocked_ns) {
+  return line.number("on_cpu_ns", times.on_cpu_ns)
+      .number("run_queue_ns", times.run_queue_ns)
+      .number("blocked_ns", blocked_ns)
+      .number("context_switches", times.switches)
+      .number("major_faults", times.major_faults);
+}
+
+Line with_explanation(Line line, const Stats& stats) {
+  const Tail tail = explain_tail(stats.bands);
+  line.text("tail_cause", tail.cause ? name_of(*tail.cause) : "").text("tail", tail.text);
+  if (stats.in_flight > 0) {
+    line.number("oldest_age_ns", stats.oldest.all().front().call.duration_ns);
+  }
+  if (const TokenStats& tokens = stats.tokens; !tokens.empty()) {
+    const auto mean = [](const Histogram& times) {
+      return times.count() > 0 ? std::optional(times.mean()) : std::nullopt;
+    };
+    line.number("prefill_tokens", tokens.prefill.tokens)
+        .number("decode_tokens", tokens.decode.tokens)
+        .number("first_token_mean_ns", mean(tokens.prefill.sequence_ns))
+        .number("output_token_mean_ns", mean(tokens.decode.sequence_ns));
+  }
+  const Sums<std::int64_t> total = stats.bands.total();
+  return total[Sum::TimedCalls] > 0 ? with_times(line, total.thread_times(), total[Sum::Blocked]) : line;
+}
+
 Line with_figures(Line line, const Row& row, const Summary& summary) {
   const Stats& stats = row.stats;
   const Histogram& latency = stats.latency_ns;
@@ -118,7 +149,7 @@ Line with_figures(Line line, const Row& row, const Summary& summary) {
         .number("loads", stats.loads)
         .number("load_errors", stats.load_errors);
   }
-  line = stats.gpu ? with_gpu(line, stats.gpu->work) : line;
+  line = with_explanation(stats.gpu ? with_gpu(line, stats.gpu->work) : line, stats);
   return stats.load_ns.count() > 0 ? line.number("load_ns", stats.load_ns.mean()) : line;
 }
 
@@ -195,7 +226,7 @@ class CsvFormat final : public Format {
     } else if (call.runtime != nullptr) {
       line.text("runtime", *call.runtime);
     }
-    return line.under(kCallColumns);
+    return (call.times ? with_times(line, *call.times, call.blocked_ns()) : line).under(kCallColumns);
   }
 
   std::string summary(const Summary& summary) override {

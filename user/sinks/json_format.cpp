@@ -1,4 +1,5 @@
 #include "sinks/format.h"
+#include "sinks/json_calls.h"
 #include "sinks/json_gpu.h"
 
 namespace infertrace {
@@ -70,6 +71,8 @@ Json model_row(const Row& row, const Summary& summary) {
   if (!stats.callers.empty()) {
     out["callers"] = callers(stats);
   }
+  out.update(explanation_json(stats));
+  out["tokens"] = tokens_json(stats.tokens);
   out["gpu"] = stats.gpu ? gpu_json(*stats.gpu) : Json();
   out["operators"] = operators(stats.operators);
   if (!stats.operators.modules.empty()) {
@@ -95,6 +98,7 @@ Json function_row(const Row& row) {
               {"errors", row.stats.errors},
               {"in_flight", row.stats.in_flight},
               {"latency_ns", latency_json(row.stats.latency_ns)}});
+  out.update(explanation_json(row.stats));
   if (!row.stats.callers.empty()) {
     out["callers"] = callers(row.stats);
   }
@@ -132,34 +136,7 @@ class JsonFormat final : public Format {
                                {"unix_ns", ready.unix_ns}});
   }
 
-  std::string call(const Call& call) override {
-    const SpanBegin& begin = call.begin;
-    Json out = {{"id", begin.id},
-                {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
-                {"kind", name_of(begin.kind)},
-                {"pid", call.process->pid},
-                {"tid", begin.tid},
-                {"runtime", call.model != nullptr ? Json(call.model->runtime) : or_null(call.runtime)},
-                {"model", call.model != nullptr ? Json(call.model->name) : Json()},
-                {"name", *call.name},
-                {"start_ns", begin.time_ns},
-                {"duration_ns", call.duration_ns},
-                {"timing", name_of(call.timing)},
-                {"batch", or_null(begin.batch)},
-                {"input_shape", or_null(begin.input_shape)},
-                {"outcome", name_of(call.outcome)}};
-    if (call.is_detail()) {
-      out.update(
-          {{"node", or_null(call.node)}, {"self_ns", call.self_ns}, {"placement", name_of(begin.placement)}});
-    }
-    if (call.engine_ns) {
-      out["engine_ns"] = *call.engine_ns;
-    }
-    if (call.stack != nullptr) {
-      out.update({{"stack", call.stack->frames}, {"stack_complete", call.stack->complete}});
-    }
-    return json_line("call", out);
-  }
+  std::string call(const Call& call) override { return json_line("call", call_json(call)); }
 
   std::string gpu(const GpuActivity& activity) override {
     return activity.kind == GpuKind::Inference ? json_line("gpu", gpu_inference_json(activity)) : "";

@@ -50,9 +50,18 @@ std::string distinct_name(const Row& row, const Summary& summary) {
   return row.model->path->ends_with(row.name) ? *row.model->path : row.name + " from " + *row.model->path;
 }
 
+std::string running_note(const Stats& stats) {
+  if (stats.in_flight == 0) {
+    return "";
+  }
+  return fmt::format("{} running, {}for {}", stats.in_flight, stats.in_flight > 1 ? "one " : "",
+                     format_duration(stats.oldest.all().front().call.duration_ns));
+}
+
 GridRow common_cells(const Row& row, const Summary& summary, GroupBy by) {
-  GridRow cells = {
-      row_title(row, summary, by), {std::to_string(row.stats.calls)}, error_count(row.stats.errors)};
+  GridRow cells = {row_title(row, summary, by, running_note(row.stats)),
+                   {std::to_string(row.stats.calls)},
+                   error_count(row.stats.errors)};
   add_latencies(row, cells);
   return cells;
 }
@@ -83,7 +92,7 @@ std::optional<std::string> only_runtime(const Summary& summary) {
   return summary.models.front().model->runtime;
 }
 
-Cell row_title(const Row& row, const Summary& summary, GroupBy by) {
+Cell row_title(const Row& row, const Summary& summary, GroupBy by, const std::string& last_note) {
   std::vector<std::string> notes;
   if (row.model != nullptr && !only_runtime(summary)) {
     notes.push_back(row.model->runtime);
@@ -105,8 +114,8 @@ Cell row_title(const Row& row, const Summary& summary, GroupBy by) {
   if (row.stats.load_errors > 0) {
     notes.push_back(counted(row.stats.load_errors, "failed load"));
   }
-  if (row.stats.in_flight > 0) {
-    notes.push_back(fmt::format("{} running", row.stats.in_flight));
+  if (!last_note.empty()) {
+    notes.push_back(last_note);
   }
   const std::string name = distinct_name(row, summary);
   return {printable(notes.empty() ? name : fmt::format("{} ({})", name, join(notes, ", ")))};

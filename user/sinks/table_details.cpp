@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "analysis/tail/tail.h"
 #include "base/duration.h"
 #include "base/signature.h"
 #include "base/text.h"
 #include "sinks/operator_grids.h"
+#include "sinks/time_details.h"
 
 namespace infertrace {
 namespace {
@@ -72,6 +74,10 @@ std::string details_text(const Details& details, Canvas canvas) {
 
 std::string row_details(const std::string& title, const Stats& stats, Canvas canvas) {
   std::string text;
+  if (const Tail tail = explain_tail(stats.bands); tail.is_marked) {
+    text += wrap({printable(tail.text)}, canvas);
+  }
+  text += details_text({.sentences = token_sentences(stats.tokens)}, canvas);
   if (const auto calls = static_cast<std::int64_t>(stats.split_calls); calls > 0) {
     text +=
         wrap({fmt::format(

@@ -8,6 +8,7 @@
 #include "sinks/format.h"
 #include "sinks/summary_grids.h"
 #include "sinks/table_details.h"
+#include "sinks/time_details.h"
 
 namespace infertrace {
 namespace {
@@ -59,6 +60,9 @@ class TableFormat final : public Format {
     }
     if (!summary.functions.empty()) {
       text += (summary.models.empty() ? "" : "\n") + lay_out_grid(function_grid(summary, style_.by), canvas);
+    }
+    if (const std::vector<GridRow> split = split_grid(summary, style_.by); !split.empty()) {
+      text += '\n' + lay_out_grid(split, canvas);
     }
     for (const auto* rows : {&summary.models, &summary.functions, &summary.other_operators}) {
       for (const Row& row : *rows) {

@@ -21,6 +21,7 @@ public final class Subject {
     return switch (name) {
       case "small" -> Subject::small;
       case "sleeps" -> Subject::sleeps;
+      case "collects" -> Subject::collects;
       case "tangled" -> Subject::tangled;
       case "construct" -> value -> (long) new Subject(value).total;
       case "dates" -> value -> age(new java.util.Date(value)) + age(new java.sql.Date(value));
@@ -44,6 +45,13 @@ public final class Subject {
 
   static long score(float[] rows, double scale, int count) {
     return (long) (rows.length * scale) + count;
+  }
+
+  static long collects(long value) {
+    if (value % 100 == 99) {
+      System.gc();
+    }
+    return value;
   }
 
   /** A virtual thread often wakes on another carrier. */

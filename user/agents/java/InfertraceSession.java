@@ -72,7 +72,7 @@ final class InfertraceSession implements Runnable, Function<String[], int[]>, Co
     watcher.setDaemon(true);
     watcher.start();
     InfertraceHook.session = session;
-    watchClasses(true);
+    watchEvents(true);
     for (Class<?> type : loadedClasses()) {
       int error = type != null && session.selects(type.getClassLoader(), type.getName()) ? retransform(type) : 0;
       if (error != 0) {
@@ -107,7 +107,7 @@ final class InfertraceSession implements Runnable, Function<String[], int[]>, Co
 
   /** Without the class file hook, retransforming a class gives back its original code. */
   private void restore() {
-    watchClasses(false);
+    watchEvents(false);
     for (Class<?> type : loadedClasses()) {
       if (type != null && classes.contains(type.getName()) && !restored.contains(type) && retransform(type) == 0) {
         restored.add(type);
@@ -224,7 +224,7 @@ final class InfertraceSession implements Runnable, Function<String[], int[]>, Co
     InfertraceHook.sendProblem(problem.getBytes(UTF_8));
   }
 
-  private static native void watchClasses(boolean on);
+  private static native void watchEvents(boolean on);
 
   /** Has null in place of each class that cannot be changed. */
   private static native Class<?>[] loadedClasses();

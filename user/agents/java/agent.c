@@ -6,6 +6,7 @@
 #include <jvmti.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #include "bpf/abi.h"
 
@@ -67,10 +68,35 @@ static void JNICALL on_class_file(jvmtiEnv* env, JNIEnv* jni, jclass redefined, 
   }
 }
 
+void infertrace_java_marker(const struct it_java_message* message);
+
+// These two run on the collector's thread while Java's are stopped, and may call nothing of the JVM's.
+static __s64 collection_began_ns;
+
+static __s64 monotonic_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (now.tv_sec * 1000000000LL) + now.tv_nsec;
+}
+
+static void JNICALL on_collection_start(jvmtiEnv* env) {
+  collection_began_ns = monotonic_ns();
+}
+
+static void JNICALL on_collection_finish(jvmtiEnv* env) {
+  if (collection_began_ns != 0) {
+    infertrace_java_marker(
+        &(struct it_java_message){.kind = IT_JAVA_PAUSE, .value = monotonic_ns() - collection_began_ns});
+  }
+  collection_began_ns = 0;
+}
+
 static jint acquire_capabilities(JavaVM* vm) {
   if (!jvmti && (*vm)->GetEnv(vm, (void**)&jvmti, JVMTI_VERSION_1_1) != JNI_OK) {
     return IT_AGENT_NO_CAPABILITY;
   }
+  // Without this one, only the pauses are unknown.
+  (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_generate_garbage_collection_events = 1});
   const jvmtiCapabilities wanted = {.can_retransform_classes = 1};
   return (*jvmti)->AddCapabilities(jvmti, &wanted) == JVMTI_ERROR_NONE ? IT_AGENT_OK : IT_AGENT_NO_CAPABILITY;
 }
@@ -92,7 +118,9 @@ static jint init(JNIEnv* jni) {
   }
   transform_method =
       (*jni)->GetStaticMethodID(jni, session, "transform", "(Ljava/lang/ClassLoader;Ljava/lang/String;[B)[B");
-  const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
+  const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file,
+                                         .GarbageCollectionStart = on_collection_start,
+                                         .GarbageCollectionFinish = on_collection_finish};
   if (failed(jni) || (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) != JVMTI_ERROR_NONE) {
     return IT_AGENT_NO_CLASSES;
   }
@@ -135,9 +163,12 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM* vm, char* options, void* reserved)
   return result;
 }
 
-JNIEXPORT void JNICALL Java_java_lang_InfertraceSession_watchClasses(JNIEnv* jni, jclass self, jboolean on) {
-  (*jvmti)->SetEventNotificationMode(jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE,
-                                     JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
+JNIEXPORT void JNICALL Java_java_lang_InfertraceSession_watchEvents(JNIEnv* jni, jclass self, jboolean on) {
+  const jvmtiEventMode mode = on ? JVMTI_ENABLE : JVMTI_DISABLE;
+  collection_began_ns = 0;
+  (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
+  (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, NULL);
+  (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_GARBAGE_COLLECTION_START, NULL);
 }
 
 JNIEXPORT jobjectArray JNICALL Java_java_lang_InfertraceSession_loadedClasses(JNIEnv* jni, jclass self) {

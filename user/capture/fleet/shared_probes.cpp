@@ -119,7 +119,8 @@ bool SharedProbes::review(std::int64_t now_ns) {
     }
     const bool is_obsolete =
         !entry.is_used() && (now_ns - entry.used_ns > kKeepUnusedNs || is_deleted(entry.file));
-    if (is_obsolete || ::fcntl(entry.file.get(), F_GETLEASE) != F_RDLCK || has_changed(entry.id, identify_file(entry.file.self_path()))) {
+    if (is_obsolete || ::fcntl(entry.file.get(), F_GETLEASE) != F_RDLCK ||
+        has_changed(entry.id, identify_file(entry.file.self_path()))) {
       unshare(entry);
     } else if (!entry.is_used()) {
       unused.push_back(&entry);

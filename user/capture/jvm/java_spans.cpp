@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "capture/thread_clocks.h"
 #include "model/model_name.h"
 
 namespace infertrace {
@@ -21,6 +22,8 @@ void JavaSpans::handle(const Record& record) {
   const auto method = methods_.find(message.method);
   if (message.kind == IT_JAVA_END) {
     end(record);
+  } else if (message.kind == IT_JAVA_PAUSE) {
+    paused(record);
   } else if (message.kind != IT_JAVA_BEGIN && message.kind != IT_JAVA_TIMED) {
     define(record);
   } else if (method == methods_.end()) {
@@ -99,7 +102,8 @@ void JavaSpans::begin(const Record& record, const Method& method) {
   if (is_plausible_size(message.value)) {
     span.batch = message.value;
   }
-  open_[message.span] = {span.id, span.parent, record.header.tid, method.rule, span.model};
+  open_[message.span] = {span.id,    span.parent,   record.header.tid, method.rule,
+                         span.model, record.header, record.clocks};
   scope_.set_java_span(record.header.tid, span.id);
   scope_.sink().accept(std::move(span));
 }
@@ -124,8 +128,12 @@ void JavaSpans::end(const Record& record) {
     model = model != 0 ? model : scope_.definitions().new_placeholder(*open.rule->runtime);
     scope_.offer_model(open.parent, model);
   }
-  scope_.sink().accept(SpanEnd{
-      .id = open.span, .time_ns = record.header.time_ns, .outcome = outcome_of(message), .model = model});
+  scope_.sink().accept(SpanEnd{.id = open.span,
+                               .time_ns = record.header.time_ns,
+                               .outcome = outcome_of(message),
+                               .model = model,
+                               .times = times_between(open.entry, open.clocks, record),
+                               .pause_ns = paused_since(open.entry.time_ns)});
 }
 
 void JavaSpans::timed(const Record& record, const Method& method) {
@@ -133,8 +141,27 @@ void JavaSpans::timed(const Record& record, const Method& method) {
   SpanBegin span = scope_.new_span(SpanKind::Custom, record.header, scope_.definitions().name(method.name));
   span.time_ns -= std::clamp<std::int64_t>(message.value, 0, span.time_ns);
   scope_.sink().accept(span);
-  scope_.sink().accept(
-      SpanEnd{.id = span.id, .time_ns = record.header.time_ns, .outcome = outcome_of(message)});
+  scope_.sink().accept(SpanEnd{.id = span.id,
+                               .time_ns = record.header.time_ns,
+                               .outcome = outcome_of(message),
+                               .pause_ns = paused_since(span.time_ns)});
+}
+
+void JavaSpans::paused(const Record& record) {
+  constexpr std::size_t kKept = 1024;
+  const std::int64_t end_ns = record.header.time_ns;
+  pauses_.push_back({end_ns - std::clamp<std::int64_t>(record.values.java.value, 0, end_ns), end_ns});
+  if (pauses_.size() > kKept) {
+    pauses_.pop_front();
+  }
+}
+
+std::int64_t JavaSpans::paused_since(std::int64_t time_ns) const {
+  std::int64_t total_ns = 0;
+  for (auto each = pauses_.rbegin(); each != pauses_.rend() && each->end_ns > time_ns; ++each) {
+    total_ns += each->end_ns - std::max(each->start_ns, time_ns);
+  }
+  return total_ns;
 }
 
 void JavaSpans::finish() {

@@ -2,6 +2,7 @@
 // trusted: an id that was never defined is ignored, and every table is bounded.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 
@@ -34,12 +35,20 @@ class JavaSpans {
     std::uint32_t tid = 0;
     const JavaRule* rule = nullptr;
     ModelId model = 0;
+    it_header entry{};
+    it_clocks clocks{};
+  };
+  struct Pause {
+    std::int64_t start_ns = 0;
+    std::int64_t end_ns = 0;
   };
 
   void define(const Record& record);
   void begin(const Record& record, const Method& method);
   void end(const Record& record);
   void timed(const Record& record, const Method& method);
+  void paused(const Record& record);
+  std::int64_t paused_since(std::int64_t time_ns) const;
   ModelId model_of(const Runtime& runtime, std::uint32_t id);
 
   ProcessScope& scope_;
@@ -47,6 +56,7 @@ class JavaSpans {
   std::unordered_map<std::uint32_t, Method> methods_;
   std::map<std::uint32_t, Model> models_;
   std::unordered_map<std::uint64_t, Open> open_;
+  std::deque<Pause> pauses_;  // the latest
 };
 
 }  // namespace infertrace

@@ -16,6 +16,7 @@ void end_span(ProcessScope& scope, SpanEnd span, const FrameEnd& end) {
     return;
   }
   span.time_ns = end.time_ns;
+  span.times = end.times;
   if (end.how == Ending::Departed) {
     span.timing = Timing::LowerBound;
   }

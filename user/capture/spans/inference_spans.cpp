@@ -20,6 +20,27 @@ bool awaits_completion(const FunctionPlan& function) {
 
 }  // namespace
 
+// Those whose entries were lost or left out are the oldest.
+void InferenceSpans::note_tokens(const Record& record) {
+  constexpr std::size_t kMaxWaiting = 256;
+  runs_[{record.header.time_ns, record.header.tid}] = record.runs;
+  if (runs_.size() > kMaxWaiting) {
+    runs_.erase(runs_.begin());
+  }
+}
+
+std::vector<TokenRun> InferenceSpans::take_runs(const Frame& frame) {
+  std::vector<TokenRun> runs;
+  if (const auto noted = runs_.extract({frame.entry.time_ns, frame.entry.tid})) {
+    for (const it_run& run : noted.mapped()) {
+      runs.push_back({frame.handle, run.sequence,
+                      run.position >= 0 ? std::optional(run.position) : std::nullopt, run.tokens,
+                      run.outputs});
+    }
+  }
+  return runs;
+}
+
 void InferenceSpans::opened(Frame& frame, const Record& entry) {
   const FunctionPlan& function = *frame.function;
   const bool is_inner = frame.within.inference == function.runtime || frame.within.load != 0;
@@ -74,6 +95,9 @@ void InferenceSpans::begin(Frame& frame, const Record& entry, const Runtime& run
     span.batch = *items;
   } else if (span.input_shape && !span.input_shape->empty() && !entry.has_mixed_inputs()) {
     span.batch = span.input_shape->front();
+  }
+  if (const Probe* probe = frame.function->probe; probe != nullptr && probe->reads.has(Field::Node)) {
+    span.runs = std::make_shared<std::vector<TokenRun>>(take_runs(frame));
   }
   frame.span = span.id;
   frame.within.inference = &runtime;

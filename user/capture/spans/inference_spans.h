@@ -12,6 +12,8 @@ class InferenceSpans {
  public:
   explicit InferenceSpans(ProcessScope& scope) : scope_(scope) {}
 
+  // For the entry that follows on its thread.
+  void note_tokens(const Record& record);
   void opened(Frame& frame, const Record& entry);
   void closed(const Frame& frame, const FrameEnd& end);
   void completed(const FunctionPlan& function, const Record& record);
@@ -35,12 +37,14 @@ class InferenceSpans {
   };
 
   ModelId model_of(const Frame& frame, const Record& entry);
+  std::vector<TokenRun> take_runs(const Frame& frame);
   bool withdraw(Handle request, SpanId span);
 
   ProcessScope& scope_;
   std::map<SpanId, Open> open_;
-  std::map<std::pair<ModelId, std::string>, std::uint64_t> objects_;  // 0 once there were several
-  std::map<Handle, std::deque<SpanId>> submitted_;                    // by token
+  std::map<std::pair<std::int64_t, std::uint32_t>, std::vector<it_run>> runs_;  // by time and thread
+  std::map<std::pair<ModelId, std::string>, std::uint64_t> objects_;            // 0 once there were several
+  std::map<Handle, std::deque<SpanId>> submitted_;                              // by token
 };
 
 }  // namespace infertrace

@@ -19,6 +19,7 @@ class SpanBuilder final : public FrameListener {
   void closed(const Frame& frame, const FrameEnd& end) override;
   // A function whose exits are not probed was entered.
   void marked(const FunctionPlan& function, const Record& record);
+  void note_tokens(const Record& record) { inferences_.note_tokens(record); }
   void thread_ended(std::uint32_t tid);
   bool has_python_models() const { return python_.has_models(); }
   // The process has exited, has replaced its program, or is no longer probed.

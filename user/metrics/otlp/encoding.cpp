@@ -198,6 +198,11 @@ std::string encode_span(const Call& call, std::uint64_t run_id, std::int64_t uni
   if (call.begin.batch) {
     span.message(Span::Attributes, attribute("infertrace.batch", *call.begin.batch));
   }
+  if (call.times) {
+    span.message(Span::Attributes, attribute("infertrace.on_cpu_ns", call.times->on_cpu_ns))
+        .message(Span::Attributes, attribute("infertrace.run_queue_ns", call.times->run_queue_ns))
+        .message(Span::Attributes, attribute("infertrace.blocked_ns", call.blocked_ns()));
+  }
   if (call.failed()) {
     span.message(
         Span::Status,

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::int64_t kMostBuckets = 120;
 constexpr std::int64_t kLargestExactBatch = 16;
-constexpr std::size_t kSlowestKept = 10;
 
 std::pair<std::int64_t, std::int64_t> batch_range(std::int64_t batch) {
   const auto power = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(batch)));
@@ -45,11 +44,6 @@ void CallSeries::add(const Call& call, std::int64_t origin_ns) {
   bucket.latency_ns.add(call.duration_ns);
   if (call.begin.batch) {
     by_batch_[batch_range(*call.begin.batch)].add(call.duration_ns);
-  }
-  if (slowest_.size() < kSlowestKept || call.duration_ns > slowest_.back().duration_ns) {
-    slowest_.insert(std::ranges::upper_bound(slowest_, call.duration_ns, std::greater(), &Call::duration_ns),
-                    call);
-    slowest_.resize(std::min(slowest_.size(), kSlowestKept));
   }
 }
 

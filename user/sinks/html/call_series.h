@@ -24,7 +24,6 @@ class CallSeries {
   const std::map<std::int64_t, TimeBucket>& over_time() const { return over_time_; }
   // By the smallest and largest size. Past 16 a power of two has one, and the sizes between two share one.
   const std::map<std::pair<std::int64_t, std::int64_t>, Histogram>& by_batch() const { return by_batch_; }
-  const std::vector<Call>& slowest() const { return slowest_; }
 
  private:
   TimeBucket& bucket_at(std::int64_t time_ns);
@@ -32,7 +31,6 @@ class CallSeries {
   std::int64_t bucket_ns_ = 1000;
   std::map<std::int64_t, TimeBucket> over_time_;
   std::map<std::pair<std::int64_t, std::int64_t>, Histogram> by_batch_;
-  std::vector<Call> slowest_;
 };
 
 }  // namespace infertrace

@@ -10,6 +10,7 @@
 #include "sinks/html/charts.h"
 #include "sinks/html/page.h"
 #include "sinks/summary_grids.h"
+#include "sinks/time_details.h"
 
 namespace infertrace {
 namespace {
@@ -56,12 +57,16 @@ std::string grid_tables(const char* kind, const std::vector<OperatorGrid>& grids
   return html;
 }
 
-std::string gpu_part(const Details& details) {
+std::string paragraphs(const char* kind, const std::vector<std::string>& sentences) {
   std::string html;
-  for (const std::string& sentence : details.sentences) {
-    html += R"(<p class="gpu">)" + escaped(sentence) + "</p>\n";
+  for (const std::string& sentence : sentences) {
+    html += fmt::format("<p class=\"{}\">{}</p>\n", kind, escaped(sentence));
   }
-  return html + side_by_side(grid_tables("gpu", details.grids));
+  return html;
+}
+
+std::string gpu_part(const Details& details) {
+  return paragraphs("gpu", details.sentences) + side_by_side(grid_tables("gpu", details.grids));
 }
 
 std::string titled(const std::string& title, const std::string& html) {
@@ -131,22 +136,6 @@ class HtmlFormat final : public Format {
     return warnings.empty() ? html : html + "<ul>" + warnings + "</ul>\n";
   }
 
-  std::string slowest_table(const CallSeries& series) const {
-    std::vector<GridRow> rows = {{{"LATENCY"}, {"AT"}, {"PID"}, {"TID"}, {"BATCH"}, {"SHAPE"}}};
-    for (const Call& call : series.slowest()) {
-      const SpanBegin& begin = call.begin;
-      rows.push_back(
-          {{format_duration(call.duration_ns)},
-           {fmt::format("{:.3f}s", static_cast<double>(begin.time_ns - first_run_->monotonic_ns) / kSecond)},
-           {hosts_.size() > 1 ? fmt::format("{} on {}", call.process->pid, printable(call.process->host))
-                              : std::to_string(call.process->pid)},
-           {std::to_string(begin.tid)},
-           {begin.batch ? std::to_string(*begin.batch) : "-"},
-           {begin.input_shape ? shape_text(*begin.input_shape) : "-"}});
-    }
-    return table("slowest", "Slowest calls", rows);
-  }
-
   std::string section(const Row& row, const Summary& summary) const {
     const Histogram& latency = row.stats.latency_ns;
     const auto found =
@@ -157,12 +146,17 @@ class HtmlFormat final : public Format {
       const CallSeries& series = found->second;
       charts = histogram_chart(latency) + time_chart(series, latency) +
                (series.by_batch().empty() ? "" : batch_chart(series, latency));
-      tables = slowest_table(series);
+      tables = table("slowest", "Slowest calls",
+                     slowest_grid(row.stats, first_run_->monotonic_ns, hosts_.size() > 1));
     }
+    tables +=
+        row.stats.in_flight > 0 ? table("running", "Calls that had not ended", running_grid(row.stats)) : "";
     tables += grid_tables("operators", operator_grids(row.stats.operators));
     const std::string title = row_title(row, summary, GroupBy::Model).text +
                               (row.timing == Timing::LowerBound ? ", lower bounds" : "");
-    return titled(title, side_by_side(charts) + side_by_side(tables) + gpu_part(gpu_details(row.stats)));
+    return titled(title, paragraphs("time", time_sentences(row.stats)) +
+                             paragraphs("tokens", token_sentences(row.stats.tokens)) + side_by_side(charts) +
+                             side_by_side(tables) + gpu_part(gpu_details(row.stats)));
   }
 
   std::optional<RunInfo> first_run_;

@@ -35,6 +35,17 @@ Arguments arguments_of(const Call& call) {
   if (call.node != nullptr) {
     arguments.emplace_back("node", *call.node);
   }
+  if (call.times) {
+    arguments.insert(arguments.end(), {{"on_cpu_ns", call.times->on_cpu_ns},
+                                       {"run_queue_ns", call.times->run_queue_ns},
+                                       {"blocked_ns", call.blocked_ns()},
+                                       {"context_switches", call.times->switches},
+                                       {"major_faults", call.times->major_faults}});
+  }
+  if (call.tokens.prefill + call.tokens.decode > 0) {
+    arguments.insert(arguments.end(),
+                     {{"prefill_tokens", call.tokens.prefill}, {"decode_tokens", call.tokens.decode}});
+  }
   if (begin.batch) {
     arguments.emplace_back("batch", *begin.batch);
   }

@@ -1,0 +1,14 @@
+// The JSON for single calls, and for what explains a row's times.
+#pragma once
+
+#include "analysis/summary.h"
+#include "sinks/json_line.h"
+
+namespace infertrace {
+
+Json call_json(const Call& call);
+// time_ns, scheduling, tail, slowest and running.
+Json explanation_json(const Stats& stats);
+Json tokens_json(const TokenStats& tokens);
+
+}  // namespace infertrace
