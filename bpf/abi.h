@@ -87,9 +87,9 @@ struct it_read_set {
   __u16 keeps_zero;  // a call is kept if IT_KEEP is zero, and not the other way round
 };
 
-// One instruction can serve several purposes, which are carried out in this order.
+// One instruction can serve several purposes. An open call keeps the low 16 bits.
 enum it_action {
-  IT_LOADER = 1 << 0,
+  IT_READS_AT_EXIT = 1 << 0,  // with IT_ENTER
   IT_THROW = 1 << 1,
   IT_CATCH = 1 << 2,
   IT_ENTER = 1 << 3,  // a call begins
@@ -108,6 +108,10 @@ enum it_action {
   IT_GPU_BATCH = 1 << 16,    // the CUPTI agent's marker
   IT_SIGN = 1 << 17,         // a runtime is at work whose models are called from Python
   IT_JAVA = 1 << 18,         // the JVM agent's marker
+  IT_LOADER = 1 << 19,
+  IT_EARLY_EXIT = 1 << 20,  // a jump after which a return may follow at once
+  IT_OPERATOR = 1 << 21,    // with IT_ENTER or IT_MARK: only while operators are wanted
+  IT_STEPPED = 1 << 22,     // the kernel does not emulate the instruction
 };
 
 enum { IT_UNCONDITIONAL = 0xff, IT_NO_REGISTER = 0xffff };
@@ -125,6 +129,21 @@ struct it_jump {
   __u8 unused;
 };
 
+enum it_derivation { IT_KNOWN = 1, IT_IN_MEMORY = 2, IT_NARROW = 4 };
+
+// A register plus `offset`, or what is at that address.
+struct it_derived {
+  __s32 offset;
+  __u16 base;
+  __u16 how;
+};
+
+// What they will be at the return. Without a known stack pointer none follows.
+struct it_early_exit {
+  struct it_derived sp;
+  struct it_derived result;
+};
+
 // Chosen by the attach cookie, which is also the site's id in records.
 struct it_site {
   __u32 actions;
@@ -132,8 +151,9 @@ struct it_site {
   __s32 stack_correction;  // added to the stack pointer to give the one at the function's entry
   __s32 loader_state;      // where r_debug.r_state is, relative to the site; 0 if unknown
   struct it_jump jump;
-  __u16 python_minor;   // 11 for CPython 3.11
-  __u16 python_method;  // the site is method_vectorcall, and not slot_tp_call
+  struct it_early_exit early[2];  // for when the jump is not taken, and for when it is
+  __u16 python_minor;             // 11 for CPython 3.11
+  __u16 python_method;            // the site is method_vectorcall, and not slot_tp_call
 };
 
 // The key of the map of the Python types and methods that the catalog names.
@@ -194,6 +214,14 @@ struct it_state {
   __s64 enabled_ns;    // calls from before this may have ended unseen
   __s32 unborn_holds;  // children that are to be held before their first instruction
   __u32 enabled;       // calls are reported only while user space keeps this set
+  __u64 with_operators;
+};
+
+// Totals for one CPU.
+struct it_hits {
+  __u64 count;
+  __u64 stepped;
+  __u64 program_ns;
 };
 
 // The file behind a mapping, which on an overlay file system is that of one of its layers.
@@ -233,6 +261,7 @@ enum it_flag {
   IT_NEW_TYPE = 1 << 5,       // user space has yet to say whether this Python type is a model's
   IT_SUBMODULE = 1 << 6,      // a Python call within one of the same runtime
   IT_HAS_CLOCKS = 1 << 7,     // an it_clocks follows the record
+  IT_WAS_STEPPED = 1 << 8,
 };
 
 // Pids are as the tracer's namespace sees them.
@@ -351,8 +380,8 @@ struct it_token_record {
 
 IT_ASSERT_SIZE(it_config, 24);
 IT_ASSERT_SIZE(it_read, 28);
-IT_ASSERT_SIZE(it_site, 40);
-IT_ASSERT_SIZE(it_state, 40);
+IT_ASSERT_SIZE(it_site, 72);
+IT_ASSERT_SIZE(it_state, 48);
 IT_ASSERT_SIZE(it_header, 40);
 IT_ASSERT_SIZE(it_values, 152);
 IT_ASSERT_SIZE(it_java_message, 56);

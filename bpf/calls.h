@@ -21,14 +21,19 @@ struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
-  __type(value, __u64);
+  __type(value, struct it_hits);
 } hits SEC(".maps");
 
-__noinline int count_hit(void) {
-  const __u32 kind = 0;
-  __u64* count = bpf_map_lookup_elem(&hits, &kind);
-  if (count) {
-    ++*count;
+// A program that slept or was preempted has not cost the target all that time.
+__noinline int count_hit(__u32 actions, __s64 began_ns) {
+  enum { LONGEST_NS = 20000 };
+  const __u32 only = 0;
+  struct it_hits* totals = bpf_map_lookup_elem(&hits, &only);
+  if (totals) {
+    const __u64 taken_ns = now_ns() - began_ns;
+    totals->count++;
+    totals->stepped += actions & IT_STEPPED ? 1 : 0;
+    totals->program_ns += taken_ns < LONGEST_NS ? taken_ns : LONGEST_NS;
   }
   return 0;
 }
@@ -82,7 +87,9 @@ static __always_inline void enter(struct saved_registers* regs, const struct it_
   }
 }
 
-static __always_inline void leave(struct saved_registers* regs, struct call_record* record, __u16 kind) {
+// `early` is null at the return itself.
+static __always_inline void leave(struct saved_registers* regs, struct call_record* record, __u16 kind,
+                                  const struct it_early_exit* early) {
   struct it_header* header = &record->header;
   const struct call_key key = {.sp = header->sp, .pid = header->pid};
   struct open_call* call = bpf_map_lookup_elem(&open_calls, &key);
@@ -90,17 +97,43 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
   if (!call || call->return_address != return_address(regs, header->sp)) {
     return;
   }
+  const bool reads = (call->actions & IT_READS_AT_EXIT) && kind == IT_RECORD_RETURN;
+  // The jump is then probed for another function's sake, and this one's return has its own probe.
+  if (reads && early && !(early->result.how & IT_KNOWN)) {
+    return;
+  }
   header->kind = kind;
   header->link = call->entry_ns;
   header->site = call->site;
-  header->flags = 0;
+  header->flags &= IT_WAS_STEPPED;
   record->values = (struct it_values){};
-  if (call->read_set && kind == IT_RECORD_RETURN) {
-    call->origins.values[IT_RETURN_VALUE] = return_value(regs);
+  if (reads) {
+    call->origins.values[IT_RETURN_VALUE] = early ? derive(regs, &early->result) : return_value(regs);
     read_values(call->read_set, IT_AT_EXIT, &call->origins, &record->values);
   }
   bpf_map_delete_elem(&open_calls, &key);
   output(record, record->values.valid != 0, 0, 0);
+}
+
+static __always_inline void consider_exit(struct saved_registers* regs, const struct it_site* site,
+                                          struct call_record* record) {
+  const struct it_early_exit* early = NULL;
+  __u16 kind = IT_RECORD_RETURN;
+  if (site->actions & IT_EARLY_EXIT) {
+    early = site->jump.condition == IT_UNCONDITIONAL || condition_holds(regs, site->jump.condition)
+                ? &site->early[1]
+                : &site->early[0];
+    early = early->sp.how & IT_KNOWN ? early : NULL;
+  }
+  if (early) {
+    record->header.sp = derive(regs, &early->sp);
+  } else if ((site->actions & IT_DEPART) && jump_leaves(regs, &site->jump)) {
+    record->header.sp = regs->sp;
+    kind = IT_RECORD_DEPARTURE;
+  } else if (!(site->actions & IT_RETURN)) {
+    return;
+  }
+  leave(regs, record, kind, early);
 }
 
 static __always_inline void report_unwinding(struct saved_registers* regs, struct call_record* record,
@@ -140,43 +173,47 @@ static __always_inline void report_loader(struct saved_registers* regs, const st
   }
 }
 
+static __always_inline void act(struct saved_registers* regs, const struct it_site* site,
+                                struct call_record* record) {
+  const __u32 actions = site->actions;
+  struct it_header* header = &record->header;
+  identify_current(header);
+  if (config.discovery != IT_GIVEN && !admit(header->pid, actions)) {
+    return;
+  }
+  header->sp = regs->sp + site->stack_correction;
+  header->flags = actions & IT_STEPPED ? IT_WAS_STEPPED : 0;
+  if (actions & IT_LOADER) {
+    report_loader(regs, site, header->pid);
+  }
+  if (config.gpu && (actions & (IT_ENTER | IT_JAVA))) {
+    note_thread(header->pid, header->tid);
+  }
+  if (actions & IT_JAVA) {
+    report_java(regs, record);
+  } else if (actions & IT_GPU_BATCH) {
+    report_gpu_batch(first_argument(regs), header->pid, header->tid);
+  } else if (state.enabled) {
+    if (actions & (IT_THROW | IT_CATCH)) {
+      report_unwinding(regs, record, actions & IT_THROW ? IT_RECORD_THROW : IT_RECORD_CATCH);
+    }
+    if ((actions & (IT_ENTER | IT_MARK)) &&
+        (state.with_operators || (actions & (IT_OPERATOR | IT_UNFILTERED)) != IT_OPERATOR)) {
+      enter(regs, site, record);
+    }
+    consider_exit(regs, site, record);
+  }
+}
+
+// A site without a purpose serves to measure the trap alone.
 static __always_inline int on_site(struct saved_registers* regs) {
   struct call_record record = {.header = {.time_ns = now_ns(), .site = bpf_get_attach_cookie(regs)}};
   const struct it_site* site = bpf_map_lookup_elem(&sites, &record.header.site);
-  if (!site) {
-    return 0;
-  }
-  const __u32 actions = site->actions;
-  identify_current(&record.header);
-  count_hit();
-  if (config.discovery != IT_GIVEN && !admit(record.header.pid, actions)) {
-    return 0;
-  }
-  record.header.sp = regs->sp + site->stack_correction;
-  if (actions & IT_LOADER) {
-    report_loader(regs, site, record.header.pid);
-  }
-  if (config.gpu && (actions & (IT_ENTER | IT_JAVA))) {
-    note_thread(record.header.pid, record.header.tid);
-  }
-  if (actions & IT_JAVA) {
-    report_java(regs, &record);
-    return 0;
-  }
-  if (actions & IT_GPU_BATCH) {
-    return report_gpu_batch(first_argument(regs), record.header.pid, record.header.tid);
-  }
-  if (!state.enabled) {
-    return 0;
-  }
-  if (actions & (IT_THROW | IT_CATCH)) {
-    report_unwinding(regs, &record, actions & IT_THROW ? IT_RECORD_THROW : IT_RECORD_CATCH);
-  }
-  if (actions & (IT_ENTER | IT_MARK)) {
-    enter(regs, site, &record);
-  }
-  if ((actions & IT_RETURN) || ((actions & IT_DEPART) && jump_leaves(regs, &site->jump))) {
-    leave(regs, &record, actions & IT_RETURN ? IT_RECORD_RETURN : IT_RECORD_DEPARTURE);
+  if (site) {
+    if (site->actions & ~IT_STEPPED) {
+      act(regs, site, &record);
+    }
+    count_hit(site->actions, record.header.time_ns);
   }
   return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "common.h"
 
-enum { SCHED_NORMAL = 0, SCHED_BATCH = 3, SCHED_IDLE = 5, MAX_CGROUP_LEVELS = 8 };
+enum { MAX_CGROUP_LEVELS = 8 };
 
 static __always_inline __u64 throttled_ns(const struct task_struct* task) {
   __u64 total = 0;
@@ -16,18 +16,18 @@ static __always_inline __u64 throttled_ns(const struct task_struct* task) {
   return total;
 }
 
-// The scheduler's own total of CPU time is up to a tick old, so this adds the present stretch to the total at
-// its start. Only the normal scheduling classes keep that.
+// The scheduler's total of CPU time is up to a tick old, so this adds the time since. Its stamp is on a clock
+// that leaves out each CPU's stolen time, which is put back so that readings on two CPUs compare.
 __noinline int read_clocks(struct it_clocks* out, __u64 time_ns) {
   const struct task_struct* task = bpf_get_current_task_btf();
   if (!out) {
     return 0;
   }
   *out = (struct it_clocks){};
-  const unsigned policy = task->policy;
-  if (bpf_core_field_exists(task->sched_info.run_delay) &&
-      (policy == SCHED_NORMAL || policy == SCHED_BATCH || policy == SCHED_IDLE)) {
-    out->cpu_ns = (task->se.prev_sum_exec_runtime + time_ns - task->sched_info.last_arrival) | 1;
+  if (bpf_core_field_exists(task->sched_info.run_delay) && bpf_core_field_exists(task->se.cfs_rq->rq)) {
+    const struct rq* queue = task->se.cfs_rq->rq;
+    const __u64 updated_ns = task->se.exec_start + queue->clock - queue->clock_task;
+    out->cpu_ns = (task->se.sum_exec_runtime + time_ns - updated_ns) | 1;
     out->run_queue_ns = task->sched_info.run_delay;
     out->throttled_ns = throttled_ns(task);
     out->switches = task->nvcsw + task->nivcsw;

@@ -96,13 +96,23 @@ struct mm_struct {
   struct file* exe_file;
 };
 
+struct rq {
+  __u64 clock;
+  __u64 clock_task;
+};
+
+struct cfs_rq {
+  struct rq* rq;
+};
+
 struct sched_entity {
-  __u64 prev_sum_exec_runtime;
+  __u64 exec_start;
+  __u64 sum_exec_runtime;
+  struct cfs_rq* cfs_rq;
 };
 
 struct sched_info {
   unsigned long long run_delay;
-  unsigned long long last_arrival;
 };
 
 struct cfs_bandwidth {
@@ -115,7 +125,6 @@ struct task_group {
 };
 
 struct task_struct {
-  unsigned int policy;
   struct sched_entity se;
   struct sched_info sched_info;
   struct task_group* sched_task_group;

@@ -138,13 +138,14 @@ static __always_inline bool output_python(struct saved_registers* regs, const st
                           ? verdict_on(record->header.pid, fields[IT_OWNER], fields[IT_TOKEN])
                           : IT_NO_MODEL;
   if (verdict >= IT_FIRST_RUNTIME && is_submodule(&record->header, verdict)) {
-    record->header.flags = IT_SUBMODULE;
-    return (site->actions & (IT_DETAIL | IT_UNFILTERED)) && output(record, true, IT_DETAIL, 0);
+    record->header.flags |= IT_SUBMODULE;
+    return (site->actions & (state.with_operators ? IT_DETAIL | IT_UNFILTERED : IT_UNFILTERED)) &&
+           output(record, true, IT_DETAIL, 0);
   }
   if (verdict == IT_NO_MODEL) {
     return (site->actions & IT_UNFILTERED) && output(record, false, IT_ENTER, 0);
   }
-  record->header.flags = verdict < IT_FIRST_RUNTIME ? IT_NEW_TYPE : 0;
+  record->header.flags |= verdict < IT_FIRST_RUNTIME ? IT_NEW_TYPE : 0;
   for (__u32 index = 0; index < IT_MAX_INPUTS; index++) {
     const __u64 argument = argument_at(origins, index, site);
     if (!argument) {

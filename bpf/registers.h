@@ -102,6 +102,17 @@ static __always_inline __u64 register_at(const struct saved_registers* regs, __u
   return value;
 }
 
+static __always_inline __u64 derive(const struct saved_registers* regs, const struct it_derived* derived) {
+  __u64 value = register_at(regs, derived->base) + derived->offset;
+  if (derived->how & IT_IN_MEMORY) {
+    const __u64 address = value;
+    value = 0;
+    bpf_probe_read_user(&value, derived->how & IT_NARROW ? sizeof(__u32) : sizeof(value),
+                        (const void*)address);
+  }
+  return derived->how & IT_NARROW ? (__u32)value : value;
+}
+
 static __always_inline bool jump_leaves(const struct saved_registers* regs, const struct it_jump* jump) {
   if (jump->condition != IT_UNCONDITIONAL) {
     return condition_holds(regs, jump->condition);

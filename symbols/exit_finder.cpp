@@ -6,6 +6,8 @@
 #include <array>
 #include <map>
 
+#include "symbols/cheap_sites.h"
+
 namespace infertrace {
 namespace {
 
@@ -19,16 +21,6 @@ bool is_called_everywhere(std::string_view name) {
   constexpr std::array<std::string_view, 4> kNewAndDelete = {"_Znw", "_Zna", "_Zdl", "_Zda"};
   return std::ranges::find(kNames, name) != kNames.end() ||
          std::ranges::find(kNewAndDelete, name.substr(0, 4)) != kNewAndDelete.end();
-}
-
-Result<Site> site_of(const Binary& binary, const Instruction& instruction) {
-  const auto offset =
-      binary.elf().code_offset({instruction.address, instruction.address + instruction.length});
-  if (!instruction.probeable || !offset) {
-    return fail(
-        fmt::format("the instruction at {:#x} is not known to be safe to probe", instruction.address));
-  }
-  return Site{binary.id(), instruction.address, *offset};
 }
 
 class Walker {
@@ -49,11 +41,23 @@ class Walker {
     return walked_[start] = walk_instructions(binary, range);
   }
 
-  Exits take_exits() { return std::move(exits_); }
+  // Code that is known only in part may have jumps that are not.
+  Exits take_exits(SiteChoice choice) {
+    const bool is_whole =
+        std::ranges::all_of(walked_, [](const auto& each) { return each.second.has_value(); });
+    for (auto& [file, body] : bodies_) {
+      if (choice.cheap && is_whole) {
+        body.move_exits(exits_, choice.needs_result);
+      }
+    }
+    return std::move(exits_);
+  }
 
  private:
   Result<> walk_instructions(Binary& binary, AddressRange range) {
-    for (const Instruction& instruction : TRY(binary.decode(range))) {
+    const std::vector<Instruction> instructions = TRY(binary.decode(range));
+    bodies_.try_emplace(binary.id(), binary).first->second.add(instructions);
+    for (const Instruction& instruction : instructions) {
       if (instruction.flow == Flow::Return) {
         exits_.returns.push_back(TRY(site_of(binary, instruction)));
       } else if (instruction.flow == Flow::IndirectJump) {
@@ -128,23 +132,28 @@ class Walker {
   Site entry_;
   AddressRange before_entry_;
   std::map<CodeAddress, Result<>> walked_;
+  std::map<FileId, Body> bodies_;
   Exits exits_;
 };
 
 }  // namespace
 
-Result<Site> find_entry(Binary& binary, AddressRange function) {
+Result<Site> find_entry(Binary& binary, AddressRange function, SiteChoice choice) {
   const std::vector<Instruction> instructions = TRY(binary.decode(function));
+  if (const auto cheaper = choice.cheap ? slide_entry(binary, instructions) : std::nullopt) {
+    return *cheaper;
+  }
   const auto first = std::ranges::find_if(instructions, [](const Instruction& each) {
     return each.probeable || each.flow != Flow::Next || !each.keeps_arguments;
   });
   return site_of(binary, first != instructions.end() ? *first : instructions.front());
 }
 
-Result<Exits> find_exits(AddressSpace& space, Binary& binary, AddressRange function, const Site& entry) {
+Result<Exits> find_exits(AddressSpace& space, Binary& binary, AddressRange function, const Site& entry,
+                         SiteChoice choice) {
   Walker walker(space, function, entry);
   TRY(walker.walk(binary, function));
-  return walker.take_exits();
+  return walker.take_exits(choice);
 }
 
 }  // namespace infertrace

@@ -15,8 +15,14 @@
 
 namespace infertrace {
 
-Result<Site> find_entry(Binary& binary, AddressRange function);
+struct SiteChoice {
+  bool cheap = true;          // see cheap_sites.h
+  bool needs_result = false;  // something is read at the exit
+};
 
-Result<Exits> find_exits(AddressSpace& space, Binary& binary, AddressRange function, const Site& entry);
+Result<Site> find_entry(Binary& binary, AddressRange function, SiteChoice choice);
+
+Result<Exits> find_exits(AddressSpace& space, Binary& binary, AddressRange function, const Site& entry,
+                         SiteChoice choice);
 
 }  // namespace infertrace

@@ -90,7 +90,9 @@ void FilePlanner::add_probe(const Runtime& runtime, const Probe& probe, const Lo
 }
 
 Result<> FilePlanner::add_located(const Runtime& runtime, const Probe& probe, const Located& located) {
-  FunctionPlan* function = TRY(add(located.function, probe.needs_exits() ? Needs::Exits : Needs::EntryOnly));
+  FunctionPlan* function = TRY(add(located.function, probe.reads.any_at_exit() ? Needs::Result
+                                                     : probe.needs_exits()     ? Needs::Exits
+                                                                               : Needs::EntryOnly));
   if (function->probe != nullptr) {
     return fail("it is the same function as " + function->name);
   }
@@ -233,7 +235,7 @@ Result<> FilePlanner::add_custom(const Symbol& symbol) {
     return fail(fmt::format("the glob matches more than {} functions; narrow it", kMaxCustomFunctions));
   }
   const AddressRange range = TRY(binary_.function_of(symbol));
-  FunctionPlan* function = TRY(add(range, Needs::Exits));
+  FunctionPlan* function = TRY(add(range, Needs::Result));
   function->custom_name = demangle(symbol.name);
   function->wants_stack = options_.stacks;
   return {};
@@ -251,8 +253,14 @@ Result<> FilePlanner::add_helper(const Symbol& symbol, Helper helper) {
 }
 
 Result<FunctionPlan*> FilePlanner::add(AddressRange range, Needs needs) {
-  const Site entry = TRY(find_entry(binary_, range));
-  Exits exits = needs == Needs::Exits ? TRY(find_exits(space_, binary_, range, entry)) : Exits{};
+  const auto known = indices_.find(range.start);
+  if (known != indices_.end() && needs != Needs::Result &&
+      (needs == Needs::EntryOnly || !plan_.functions[known->second].exits.sites().empty())) {
+    return &plan_.functions[known->second];
+  }
+  const SiteChoice choice{options_.cheap_sites, needs == Needs::Result};
+  const Site entry = TRY(find_entry(binary_, range, choice));
+  Exits exits = needs != Needs::EntryOnly ? TRY(find_exits(space_, binary_, range, entry, choice)) : Exits{};
   const auto [index, is_new] = indices_.try_emplace(range.start, plan_.functions.size());
   if (is_new) {
     plan_.functions.emplace_back();
@@ -260,9 +268,7 @@ Result<FunctionPlan*> FilePlanner::add(AddressRange range, Needs needs) {
   FunctionPlan& function = plan_.functions[index->second];
   function.start = {binary_.id(), range.start};
   function.entry = entry;
-  if (needs == Needs::Exits) {
-    function.exits = std::move(exits);
-  }
+  function.exits = std::move(exits);
   return &function;
 }
 

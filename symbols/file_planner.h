@@ -23,7 +23,7 @@ class FilePlanner {
   void add_python();
 
  private:
-  enum class Needs : std::uint8_t { EntryOnly, Exits };
+  enum class Needs : std::uint8_t { EntryOnly, Exits, Result };
 
   void add_signs(const Runtime& runtime);
   bool is_wanted(const Probe& probe) const;

@@ -45,6 +45,26 @@ struct JumpOperand {
   bool in_memory = false;
 };
 
+// A value in terms of the registers at an earlier point: `base` plus `offset`, or the word at that address.
+struct Derived {
+  bool is_known = false;
+  std::optional<std::uint16_t> base;  // as in JumpOperand
+  std::int32_t offset = 0;
+  bool in_memory = false;
+  bool is_narrow = false;  // only its low 32 bits
+
+  bool operator==(const Derived&) const = default;
+};
+
+// What some instructions without a branch come to.
+struct Effect {
+  Derived stack_pointer;
+  Derived result;
+  bool keeps_arguments = false;  // and the registers that a callee preserves
+  bool writes_stack = false;
+  bool writes_elsewhere = false;
+};
+
 struct Instruction {
   std::uint64_t address = 0;
   std::uint8_t length = 0;
@@ -53,6 +73,9 @@ struct Instruction {
   bool probeable = false;
   // Leaves the stack pointer and the argument registers as they were, so an entry probe may follow it.
   bool keeps_arguments = false;
+  // The kernel carries it out itself. Any other it single-steps, which makes a probe several times as costly.
+  bool emulated = false;
+  bool reads_canary = false;            // the stack protector's
   std::optional<std::uint64_t> target;  // of a direct jump or call
   // The address that it computes or reads. For an indirect jump, the slot that holds the destination.
   std::optional<std::uint64_t> reference;
@@ -83,6 +106,8 @@ class Isa {
   // Places that may jump into `targets` from afar.
   virtual std::vector<Candidate> scan_jumps(Code code, AddressRange targets) const = 0;
   virtual EmptyFrame empty_frame() const = 0;
+  // Empty if an instruction could take long, or the stack pointer cannot be followed.
+  virtual std::optional<Effect> summarize(Code /*code*/) const { return std::nullopt; }
 };
 
 const Isa& x86_64_isa();

@@ -135,6 +135,8 @@ class Arm64 final : public Isa {
       out.keeps_arguments = kHint.matches(word);
       find_reference(word, registers, out);
       find_flow(word, registers, out);
+      // Of the others, some are emulated by some kernels.
+      out.emulated = out.flow != Flow::Next;
     }
     return instructions;
   }

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "symbols/isa.h"
+#include "symbols/x86_64_effects.h"
 
 namespace infertrace {
 namespace {
@@ -26,23 +26,9 @@ constexpr std::array kArgumentRegisters = {ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RD
                                            ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_R8,
                                            ZYDIS_REGISTER_R9};
 
-// The order of the kernel's struct pt_regs.
-constexpr std::array kSavedRegisters = {
-    ZYDIS_REGISTER_R15, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R12, ZYDIS_REGISTER_RBP,
-    ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R11, ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R8,
-    ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI};
-
 template <typename List, typename Value>
 bool listed(const List& list, Value value) {
   return std::ranges::find(list, value) != list.end();
-}
-
-std::optional<std::uint16_t> saved_offset(ZydisRegister name) {
-  const auto* found = std::ranges::find(kSavedRegisters, name);
-  if (found == kSavedRegisters.end()) {
-    return std::nullopt;
-  }
-  return static_cast<std::uint16_t>((found - kSavedRegisters.begin()) * sizeof(std::uint64_t));
 }
 
 bool tests_flags(const ZydisDecodedInstruction& raw) {
@@ -101,6 +87,10 @@ Instruction describe(const ZydisDecodedInstruction& raw, const Operands& operand
   out.probeable = is_probeable(raw, operands);
   out.keeps_arguments = keeps_arguments(raw, operands);
   for (const ZydisDecodedOperand& operand : std::span(operands.data(), raw.operand_count_visible)) {
+    constexpr std::int64_t kCanary = 0x28;
+    out.reads_canary |= operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                        operand.mem.segment == ZYDIS_REGISTER_FS && operand.mem.base == ZYDIS_REGISTER_NONE &&
+                        operand.mem.disp.value == kCanary;
     ZyanU64 absolute = 0;
     if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&raw, &operand, address, &absolute))) {
       if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -125,6 +115,8 @@ Instruction describe(const ZydisDecodedInstruction& raw, const Operands& operand
     out.flow = Flow::ConditionalJump;
     out.jump.condition = raw.opcode & 0x0f;
   }
+  const bool pushes_register = raw.mnemonic == ZYDIS_MNEMONIC_PUSH && (raw.opcode & 0xf8) == 0x50;
+  out.emulated = out.probeable && raw.operand_width == 64 && (pushes_register || out.target);
   return out;
 }
 
@@ -174,6 +166,8 @@ class X8664 final : public Isa {
       return opcode == 0xe9 || (escape == 0x0f && (opcode & 0xf0) == 0x80);  // jmp, jcc
     });
   }
+
+  std::optional<Effect> summarize(Code code) const override { return effect_of(decoder_, code); }
 
   EmptyFrame empty_frame() const override { return {.dwarf_register = 7, .offset = 8}; }
 

@@ -28,6 +28,9 @@ struct Site {
   std::uint64_t address = 0;
   std::uint64_t offset = 0;
   std::uint64_t semaphore_offset = 0;  // of a counter in the file that the kernel raises while this is probed
+  bool emulated = false;
+  std::int32_t stack_correction =
+      0;  // for an entry: what leads back to the stack pointer at the function's start
 };
 
 // A jump to code whose returns are unknown. A call that takes it has only a lower bound for its time.
@@ -37,11 +40,29 @@ struct Departure {
   AddressRange inside;  // an indirect jump that lands here is a switch, and the call goes on
 };
 
+// A jump after which a return follows at once, and which is probed in its place.
+struct EarlyExit {
+  Site site;
+  std::optional<std::uint8_t> condition;
+  bool when_taken = true;
+  Derived stack_pointer;  // at that return, like `result`
+  Derived result;         // unknown also if memory is written before it
+};
+
 struct Exits {
   std::vector<Site> returns;
+  std::vector<EarlyExit> early;
+  std::size_t early_returns = 0;  // how many returns those stand for
   std::vector<Departure> departures;
   std::set<CodeAddress> tail_targets;  // code that continues the call with the same stack pointer
   bool loops_to_entry = false;         // the entry probe can fire again within one call
+
+  std::vector<Site> sites() const {
+    std::vector<Site> all = returns;
+    std::ranges::transform(early, std::back_inserter(all), &EarlyExit::site);
+    std::ranges::transform(departures, std::back_inserter(all), &Departure::site);
+    return all;
+  }
 };
 
 // Functions that are probed for the tracer's own sake.

@@ -20,6 +20,7 @@ struct PlanOptions {
   bool java = false;
   bool operators = false;
   GpuDetail gpu = GpuDetail::Off;
+  bool cheap_sites = true;
   bool signs = false;  // see PythonTrials
 };
 

@@ -185,9 +185,10 @@ void flood(Words& words, Tally& tally) {
     tally.measure(500, [&] {
       return player_infer("flood", 1, [&] {
                for (int launch = 0; launch < 500; ++launch) {
+                 ++correlation;
                  const std::int64_t time_ns = now_ns();
                  happen({.what = Happening::Runtime,
-                         .correlation = ++correlation,
+                         .correlation = correlation,
                          .start_ns = time_ns,
                          .duration_ns = 20,
                          .detail = kLaunchKernel});

@@ -148,28 +148,22 @@ def test_a_jvms_pauses(start_jvm, trace):
     assert (row["tail"]["cause"], row["slowest"][0]["jvm_pause_ns"] > 0) == ("jvm_pause", True), row["tail"]
 
 
-@pytest.mark.parametrize("with_hog", [False, True])
-def test_time_on_a_cpu_agrees_with_the_threads_own_clock(start, trace, start_hog, with_hog):
+@pytest.mark.parametrize("situation", ["alone", "hog", "real time", "changes_priority"])
+def test_time_on_a_cpu_agrees_with_the_threads_own_clock(start, trace, start_hog, situation):
     driver = start(*PINNED, SUBJECT_DRIVER)
     driver.ask("open", SUBJECT)
     tracer = trace("-p", driver.pid, *probes("spins_and_naps"))
-    if with_hog:
+    if situation == "hog":
         start_hog()
-    own = driver.ask("call spins_and_naps 50 6000 0")
+    elif situation == "real time":
+        os.sched_setscheduler(driver.pid, os.SCHED_FIFO, os.sched_param(1))
+    own = driver.ask("call", situation if situation == "changes_priority" else "spins_and_naps", "50 6000 0")
     row = tracer.stop().function("spins_and_naps")
     assert row["time_ns"]["on_cpu"] == pytest.approx(own["checksum"], rel=0.05)
     assert (row["time_ns"]["blocked"] >= 50 * 2.7e6, row["scheduling"]["context_switches"] >= 50) == (
         True,
         True,
     )
-
-
-def test_the_split_is_unknown_under_a_real_time_policy(subject, trace):
-    os.sched_setscheduler(subject.pid, os.SCHED_FIFO, os.sched_param(1))
-    tracer = trace("-p", subject.pid, *probes("sleeps"))
-    subject.ask("call sleeps 5 100 0")
-    row = tracer.stop().function("sleeps")
-    assert (row["calls"], row["time_ns"]) == (5, None)
 
 
 def test_a_hung_call_is_shown_with_its_age(subject, trace):

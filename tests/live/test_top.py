@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+import termios
 
 import pytest
 
@@ -115,7 +116,7 @@ def test_every_size_of_terminal_is_drawn_on(tmux, server):
         (1, 1, None),
         (5, 3, None),
         (30, 8, "RATE/S +P99"),
-        (150, 40, "EACH PERIOD"),
+        (150, 40, "TREND"),
     ]:
         tmux.command("resize-window", "-x", width, "-y", height)
         tmux.await_screen(rf"^MODEL[^\n]*{heading}\n(small|large).onnx" if heading else ".")
@@ -153,3 +154,18 @@ def test_a_name_cannot_steer_the_terminal_and_a_command_cannot_draw_on_it(tmux, 
 def test_it_needs_a_terminal(server):
     result = run("top", "-p", server.pid)
     assert (result.returncode, "top needs a terminal" in result.stderr) == (2, True)
+
+
+def test_a_stalled_terminal_does_not_hold_up_the_trace(tmux, server):
+    tmux.top("-p", server.pid)
+    tmux.await_screen("MODEL")
+    with open(
+        tmux.ask("#{pane_tty}"), opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)
+    ) as terminal:
+        termios.tcflow(terminal, termios.TCOOFF)
+        work(server)
+        wait_until(
+            lambda: re.search(r"after [1-9][\d.]*s.*large.onnx\s+20 ", run("summary").stdout, re.DOTALL)
+        )
+        termios.tcflow(terminal, termios.TCOON)
+    tmux.await_screen("^large.onnx")

@@ -28,6 +28,7 @@ add_library(own_quit_handler SHARED own_quit_handler.cpp)
 add_library(callee SHARED callee.cpp)
 
 add_library(subject_code OBJECT subject.cpp)
+set_source_files_properties(subject.cpp PROPERTIES COMPILE_OPTIONS -fstack-protector)
 set_target_properties(subject_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   enable_language(ASM)

@@ -1,6 +1,7 @@
 // Functions that are awkward to trace. Each takes and returns a long; most spin for that many microseconds.
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -60,6 +61,20 @@ SUBJECT long spins_and_naps(long microseconds) {
   }
   ::usleep(microseconds / 2);
   return cpu_ns() - start_ns;
+}
+
+// A change of priority resets some of the scheduler's totals.
+SUBJECT long changes_priority(long microseconds) {
+  spin(microseconds);
+  ::setpriority(PRIO_PROCESS, 0, 1 - ::getpriority(PRIO_PROCESS, 0));
+  return spins_and_naps(microseconds);
+}
+
+// Its exit can be probed at the stack protector's jump.
+SUBJECT long guarded(long value) {
+  volatile char bytes[16];
+  bytes[value & 15] = 1;
+  return bytes[value & 15];
 }
 
 SUBJECT long touches_pages(long count) {

@@ -14,7 +14,7 @@ using testing::HasSubstr;
 Call call_of(std::int64_t duration_ms, ThreadTimes times) {
   times.on_cpu_ns *= kMillisecond;
   times.run_queue_ns *= kMillisecond;
-  return {.duration_ns = duration_ms * kMillisecond, .times = times};
+  return {.begin = {.batch = 1}, .duration_ns = duration_ms * kMillisecond, .times = times};
 }
 
 OperatorTable operators_of(std::int64_t matmul_ms, std::int64_t sort_ms) {
@@ -45,6 +45,16 @@ TEST(Tail, AnOperatorIsNotBlamedForAWaitForTheCpu) {
   EXPECT_EQ(tail_of(call_of(50, {10, 40}), operators_of(9, 41)).cause, TailCause::CpuContention);
 }
 
+TEST(Tail, NeitherALargerInputNorCompanyExplainsASleep) {
+  Call slow = call_of(60, {12});
+  slow.begin.batch = 64;
+  slow.circumstances.others_tenths = 50;
+  EXPECT_EQ(tail_of(slow).cause, TailCause::Blocking);
+  slow.times = {.on_cpu_ns = slow.duration_ns};
+  slow.circumstances.is_early = true;
+  EXPECT_EQ(tail_of(slow).cause, TailCause::LargerInput);
+}
+
 TEST(Tail, MixedEvidenceNamesNoCause) {
   const Tail tail = tail_of(call_of(50, {20, 15}));
   EXPECT_EQ(tail.cause, std::nullopt);
@@ -66,6 +76,7 @@ class SequencesTest : public testing::Test {
     sequences_.add(call);
     return call.tokens;
   }
+  void rest() { now_ns_ += kSecond / 2; }
   const std::vector<Generation>& finish() {
     sequences_.close_all();
     return done_;
@@ -82,6 +93,21 @@ TEST_F(SequencesTest, DraftTokensCountAsFarAsTheyHeld) {
   EXPECT_EQ(step({{1, 0, 8, 4, 4}}).decode, 4);
   EXPECT_EQ(step({{1, 0, 10, 4, 4}}).decode, 4);
   EXPECT_THAT(finish(), testing::ElementsAre(testing::Field(&Generation::later_tokens, 3)));
+}
+
+TEST_F(SequencesTest, ARequestThatGoesOnFromTheLastIsToldByThePauseBeforeIt) {
+  step({{1, 0, 0, 8, 1}});
+  step({{1, 0, 8, 1, 1}});
+  step({{1, 0, 9, 1, 1}});
+  rest();
+  EXPECT_EQ(step({{1, 0, 10, 1, 1}}).prefill, 1);
+  EXPECT_EQ(finish().size(), 2);
+}
+
+TEST_F(SequencesTest, AnEmbeddingThatSharesItsStartWithTheLastIsNoDecode) {
+  step({{1, 0, 0, 8, 8}});
+  EXPECT_EQ(step({{1, 0, 3, 5, 5}}).prefill, 5);
+  EXPECT_THAT(finish(), testing::IsEmpty());
 }
 
 TEST_F(SequencesTest, OneThatWasUnderWayHasNoFirstTokenAndAnEmbeddingIsNone) {

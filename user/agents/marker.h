@@ -9,6 +9,7 @@
 
 // The kernel counts the probes on a marker here, and so tells the agent when the tracer has died. It can do
 // that only in a page that comes from the file.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define DEFINE_SEMAPHORE(name) EXPORTED volatile unsigned short name __attribute__((section(".data")))
 
 // It starts with an instruction that the kernel emulates, which costs a tenth of one that it steps.

@@ -1,6 +1,7 @@
 #include "analysis/analyzer.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace infertrace {
 
@@ -49,7 +50,7 @@ void Analyzer::on(const Probing& event) {
 // shorter.
 void Analyzer::on(const SpanBegin& event) {
   if (!paused_ns_ || event.time_ns <= *paused_ns_ || open_.is_open(event.parent)) {
-    const Call* call = open_.begin(event);
+    const Call* call = open_.begin(event, event.time_ns >= detail_from_ns_ && event.time_ns <= detail_to_ns_);
     if (call == nullptr || event.kind != SpanKind::Inference) {
       return;
     }
@@ -64,6 +65,9 @@ void Analyzer::on(const SpanEnd& event) {
   std::optional<Call> call = open_.end(event);
   if (!call) {
     return;
+  }
+  if (call->begin.kind == SpanKind::Inference || call->begin.kind == SpanKind::Custom) {
+    overhead_.traced_ns += call->duration_ns;
   }
   context_.end(*call);
   if (call->begin.runs) {
@@ -116,6 +120,15 @@ void Analyzer::on(const Control& event) {
     gpu_.start_at(event.time_ns);
     return;
   }
+  if (event.action == Action::PauseDetail) {
+    detail_to_ns_ = event.time_ns;
+    return;
+  }
+  if (event.action == Action::ResumeDetail) {
+    detail_from_ns_ = event.time_ns;
+    detail_to_ns_ = INT64_MAX;
+    return;
+  }
   if (event.action == Action::Stop) {
     gpu_.stop_at(event.time_ns);
     gpu_.finish();
@@ -148,6 +161,11 @@ void Analyzer::checkpoint(CheckpointKind kind, std::int64_t time_ns) {
       checkpoint.in_flight.push_back(call);
     }
   });
+  if (const Overhead before = std::exchange(reported_overhead_, overhead_);
+      overhead_.hits > before.hits || overhead_.traced_ns > before.traced_ns) {
+    sink_.note(Overhead{overhead_.hits - before.hits, overhead_.cost_ns - before.cost_ns,
+                        std::max<std::int64_t>(overhead_.traced_ns - before.traced_ns, 0)});
+  }
   sequences_.close_overdue(checkpoint.to_ns, checkpoint.in_flight);
   checkpoint_ns_ = checkpoint.to_ns;
   calls_since_checkpoint_ = 0;

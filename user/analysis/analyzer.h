@@ -34,6 +34,9 @@ class Analyzer final : public EventSink {
   // From then on nothing more is counted, and time stands still.
   bool count_reached() const { return count_reached_ns_.has_value(); }
   bool has_open_calls() const { return !open_.empty(); }
+  bool awaits_detail() const { return open_.awaits_detail(); }
+  // Since the start.
+  const Overhead& overhead() const { return overhead_; }
   const std::set<std::string>& probed() const { return probed_; }
 
  private:
@@ -48,6 +51,7 @@ class Analyzer final : public EventSink {
   void on(const SpanEnd& event);
   void on(const SpanDropped& event);
   void on(const Loss& event) { sink_.note(event); }
+  void on(const Overhead& event) { overhead_.add(event); }
   void on(const Gap& event);
   void on(const Warning& event);
   // Calls end in the order of their events, so only GPU records wait for a watermark.
@@ -69,6 +73,10 @@ class Analyzer final : public EventSink {
   std::optional<std::int64_t> checkpoint_ns_;  // empty before the start
   std::size_t calls_since_checkpoint_ = 0;
   std::optional<std::int64_t> paused_ns_;
+  std::int64_t detail_from_ns_ = 0;
+  std::int64_t detail_to_ns_ = INT64_MAX;
+  Overhead overhead_;
+  Overhead reported_overhead_;
   std::optional<std::int64_t> count_reached_ns_;
   WarningList warnings_;
   std::set<std::string> probed_;

@@ -47,12 +47,14 @@ struct Call {
   std::optional<ThreadTimes> times;
   Circumstances circumstances;
   TokenCounts tokens;
+  bool is_thinned = false;  // its operators were not probed
 
   // For an operator or a module.
   const std::string* node = nullptr;
   const std::string* runtime = nullptr;
   std::int64_t self_ns = 0;
-  SpanId owner = 0;  // the inference that it counts for, if that has yet to end
+  std::int64_t probes_ns = 0;  // the part of that which probes are estimated to have added
+  SpanId owner = 0;            // the inference that it counts for, if that has yet to end
 
   std::int64_t end_ns() const { return begin.time_ns + duration_ns; }
   std::int64_t blocked_ns() const { return times ? duration_ns - times->on_cpu_ns - times->run_queue_ns : 0; }

@@ -23,7 +23,7 @@ struct RunInfo {
 };
 
 // For a call that was dropped, what its operators took counts for nothing.
-using Note = std::variant<Loss, Gap, Warning, Probing, SpanDropped, ProcessEnded, Generation>;
+using Note = std::variant<Loss, Gap, Warning, Probing, SpanDropped, ProcessEnded, Generation, Overhead>;
 
 enum class CheckpointKind : std::uint8_t { Progress, Summary, Final };
 

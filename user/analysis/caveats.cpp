@@ -192,6 +192,12 @@ std::vector<Warning> caveats(const Summary& summary, const std::set<std::string>
        "some batches could not be read, so their tokens count as neither prefill nor decode, and the times "
        "of their sequences may be wrong"},
       [](const Row& row) { return row.stats.tokens.unknown_tokens > 0; }, warnings);
+  warn_of_rows(
+      summary,
+      {"detail_thinned",
+       "to stay within --budget, operators were probed in only some calls, and their figures cover those "
+       "alone"},
+      [](const Row& row) { return row.stats.thinned > 0; }, warnings);
   if (summary.observed_ns < summary.elapsed_ns) {
     warnings.push_back(
         {"windowed",

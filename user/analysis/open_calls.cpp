@@ -1,5 +1,7 @@
 #include "analysis/open_calls.h"
 
+#include <algorithm>
+
 namespace infertrace {
 
 void OpenCalls::define(const ProcessDefined& process) {
@@ -10,7 +12,7 @@ const ModelDefined* OpenCalls::model(ModelId id) const {
   return id == 0 ? nullptr : &models_.at(id);
 }
 
-const Call* OpenCalls::begin(const SpanBegin& span) {
+const Call* OpenCalls::begin(const SpanBegin& span, bool with_detail) {
   Open open{.call = {span, processes_.at(span.process), model(span.model), &name(span.name).text}};
   open.call.stack = span.stack != 0 ? &stacks_.at(span.stack) : nullptr;
   if (const auto parent = open_.find(span.parent); parent != open_.end()) {
@@ -22,10 +24,18 @@ const Call* OpenCalls::begin(const SpanBegin& span) {
     open.module = kind == SpanKind::Module ? span.parent : parent->second.module;
   }
   if (open.call.is_detail()) {
-    place_detail(open);
-    open_.emplace(span.id, std::move(open));
+    const auto owner = open_.find(open.owner);
+    if (owner != open_.end() ? !owner->second.call.is_thinned : with_detail) {
+      place_detail(open);
+      open_.emplace(span.id, std::move(open));
+    } else if (owner != open_.end()) {
+      // Those inside it must find the same owner.
+      open.folded = true;
+      open_.emplace(span.id, std::move(open));
+    }
     return nullptr;
   }
+  open.call.is_thinned = !with_detail;
   const auto outer = open_.find(open.owner);
   open.folded = outer != open_.end() && is_layer_of(open.call, outer->second.call);
   if (open.folded) {
@@ -56,12 +66,14 @@ void OpenCalls::place_detail(Open& open) const {
   }
 }
 
-void OpenCalls::end_detail(Open& open) {
+void OpenCalls::end_detail(Open& open, const SpanEnd& span) {
   Call& call = open.call;
   call.self_ns = call.duration_ns - open.inner_ns;
+  call.probes_ns = call.begin.kind == SpanKind::Operator ? call.probes_ns + span.probes_inside_ns : 0;
   const auto around = open_.find(call.begin.kind == SpanKind::Operator ? open.operation : open.module);
   if (around != open_.end() && around->second.call.begin.tid == call.begin.tid) {
     around->second.inner_ns += call.duration_ns;
+    around->second.call.probes_ns += span.probes_outside_ns;
   }
   const auto owner = open_.find(open.owner);
   if (owner != open_.end() && owner->second.call.begin.kind == SpanKind::Inference) {
@@ -96,7 +108,8 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   Call& call = node.mapped().call;
   if (node.mapped().folded) {
     const auto outer = open_.find(node.mapped().owner);
-    if (outer != open_.end() && outer->second.call.begin.in_java && !node.mapped().inside_folded) {
+    if (outer != open_.end() && outer->second.call.begin.in_java && !node.mapped().inside_folded &&
+        !call.is_detail()) {
       std::optional<std::int64_t>& engine_ns = outer->second.call.engine_ns;
       engine_ns = engine_ns.value_or(0) + span.time_ns - call.begin.time_ns;
     }
@@ -107,7 +120,7 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
   call.outcome = span.outcome;
   call.timing = span.timing;
   if (call.is_detail()) {
-    end_detail(node.mapped());
+    end_detail(node.mapped(), span);
   } else if (call.begin.kind != SpanKind::Load) {
     call.times = span.times;
     call.circumstances.pause_ns = span.pause_ns;
@@ -118,6 +131,11 @@ std::optional<Call> OpenCalls::end(const SpanEnd& span) {
 std::uint64_t OpenCalls::drop(SpanId span) {
   const auto node = open_.extract(span);
   return node && !node.mapped().folded ? 1 + node.mapped().recursions : 0;
+}
+
+bool OpenCalls::awaits_detail() const {
+  return std::ranges::any_of(
+      open_, [](const auto& each) { return !each.second.folded && !each.second.call.is_thinned; });
 }
 
 std::uint64_t OpenCalls::doubtful_calls() const {

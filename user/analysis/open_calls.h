@@ -24,7 +24,9 @@ class OpenCalls {
   bool empty() const { return open_.empty(); }
 
   // Returns the call, unless it is a layer of another or a detail.
-  const Call* begin(const SpanBegin& span);
+  // Without `with_detail` an inference gets no operators, and an operator that is no inference's is left out.
+  const Call* begin(const SpanBegin& span, bool with_detail = true);
+  bool awaits_detail() const;
   std::optional<Call> end(const SpanEnd& span);
   // Returns how many calls are lost with it.
   std::uint64_t drop(SpanId span);
@@ -56,7 +58,7 @@ class OpenCalls {
   static bool is_layer_of(const Call& inner, const Call& outer);
   static void fold(const Call& inner, Open& outer);
   void place_detail(Open& open) const;
-  void end_detail(Open& open);
+  void end_detail(Open& open, const SpanEnd& span);
   const ModelDefined* model(ModelId id) const;
 
   std::unordered_map<ProcessId, std::shared_ptr<const ProcessDefined>> processes_;

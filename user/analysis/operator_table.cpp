@@ -27,6 +27,7 @@ void OperatorTimes::merge(const OperatorTimes& other) {
   lower_bounds += other.lower_bounds;
   total_ns += other.total_ns;
   self_ns += other.self_ns;
+  probes_ns += other.probes_ns;
 }
 
 std::vector<OperatorTimes> OperatorStats::top_nodes() const {

@@ -18,7 +18,9 @@ struct OperatorTimes {
   std::uint64_t lower_bounds = 0;
   std::int64_t total_ns = 0;
   std::int64_t self_ns = 0;
+  std::int64_t probes_ns = 0;  // the part of that which probes are estimated to have added
 
+  std::int64_t net_self_ns() const { return self_ns > probes_ns ? self_ns - probes_ns : 0; }
   void merge(const OperatorTimes& other);
 };
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxSequences = 65536;
 constexpr std::int64_t kShortestPatienceNs = kSecond;
+constexpr std::int64_t kShortestPauseNs = 250 * kMillisecond;
 constexpr std::int64_t kStepsOfPatience = 10;
 // Where positions are not given, the parts of a long prompt are known only by following at once.
 constexpr std::int64_t kPromptGapNs = kMillisecond;
@@ -19,7 +20,7 @@ constexpr std::int64_t kPromptGapNs = kMillisecond;
 // With a draft model a step holds several tokens, all with a result, and the next goes on from those that
 // held.
 bool Sequences::continues_output(const Sequence& sequence, const TokenRun& run) {
-  if (sequence.outputs == 0 || run.outputs != run.tokens) {
+  if (sequence.first_token_ns == 0 || run.outputs != run.tokens) {
     return false;
   }
   if (!run.position || !sequence.position) {
@@ -38,6 +39,18 @@ bool Sequences::continues_prompt(const Sequence& sequence, const TokenRun& run, 
              : call.begin.time_ns - sequence.figures.end_ns < kPromptGapNs;
 }
 
+// A request whose prompt is the last one's with its output looks like one more step, but for the pause before
+// it.
+bool Sequences::was_idle(const Sequence& sequence, const Call& call) const {
+  const Generation& figures = sequence.figures;
+  const auto busy = busy_until_ns_.find(call.begin.process);
+  if (figures.later_tokens < 2 || busy == busy_until_ns_.end()) {
+    return false;
+  }
+  const std::int64_t period_ns = (figures.end_ns - sequence.first_token_ns) / (figures.later_tokens - 1);
+  return call.begin.time_ns - busy->second > std::max(kShortestPauseNs, kStepsOfPatience * period_ns);
+}
+
 void Sequences::add(Call& call) {
   const auto runs = std::exchange(call.begin.runs, nullptr);
   if (call.failed()) {
@@ -50,14 +63,15 @@ void Sequences::add(Call& call) {
   for (const TokenRun& run : *runs) {
     add_run(call, run);
   }
+  busy_until_ns_[call.begin.process] = call.end_ns();
 }
 
 void Sequences::add_run(Call& call, const TokenRun& run) {
   const auto [entry, is_new] = sequences_.try_emplace({call.begin.process, run.context, run.sequence});
   Sequence& sequence = entry->second;
   const bool is_known = !is_new && sequence.figures.model == call.model;
-  const bool is_decode =
-      is_known ? continues_output(sequence, run) : run.tokens == 1 && run.outputs == 1 && run.position != 0;
+  const bool is_decode = is_known ? continues_output(sequence, run) && !was_idle(sequence, call)
+                                  : run.tokens == 1 && run.outputs == 1 && run.position != 0;
   const bool goes_on =
       is_known && !sequence.is_closed && (is_decode || continues_prompt(sequence, run, call));
   if (!goes_on) {
@@ -118,6 +132,7 @@ void Sequences::close_all() {
 }
 
 void Sequences::forget(ProcessId process) {
+  busy_until_ns_.erase(process);
   for (auto each = sequences_.lower_bound({process, 0, INT32_MIN});
        each != sequences_.end() && std::get<0>(each->first) == process; each = sequences_.erase(each)) {
     close(each->second);

@@ -35,11 +35,13 @@ class Sequences {
 
   static bool continues_output(const Sequence& sequence, const TokenRun& run);
   static bool continues_prompt(const Sequence& sequence, const TokenRun& run, const Call& call);
+  bool was_idle(const Sequence& sequence, const Call& call) const;
   void add_run(Call& call, const TokenRun& run);
   void close(Sequence& sequence);
 
   std::function<void(const Generation&)> send_;
   std::map<Key, Sequence> sequences_;
+  std::map<ProcessId, std::int64_t> busy_until_ns_;
 };
 
 }  // namespace infertrace

@@ -90,6 +90,8 @@ void Summarizer::note(const Note& note) {
       period.gaps.add(*gap);
     } else if (const auto* generation = std::get_if<Generation>(&note)) {
       period.table.add(*generation);
+    } else if (const auto* overhead = std::get_if<Overhead>(&note)) {
+      period.overhead.add(*overhead);
     }
   }
   if (const auto* probing = std::get_if<Probing>(&note)) {
@@ -146,7 +148,8 @@ Summary Summarizer::summarize(const Period& period, GroupBy by, const std::set<s
                   .observed_ns = period.observed.length_ns(),
                   .devices = period.table.devices(),
                   .lost = period.lost,
-                  .gaps = period.gaps};
+                  .gaps = period.gaps,
+                  .overhead = period.overhead};
   std::erase_if(summary.devices,
                 [&](const DeviceRow& row) { return !pids.empty() && !pids.contains(row.process->pid); });
   StatsTable table = period.table;

@@ -53,6 +53,7 @@ class Summarizer final : public CallSink {
     StatsTable table;
     std::map<LossCause, std::uint64_t> lost;
     GapTotals gaps;
+    Overhead overhead;
     IntervalSet elapsed;
     IntervalSet observed;
   };

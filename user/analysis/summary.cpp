@@ -38,6 +38,7 @@ void Stats::add(const Call& call, const OperatorTable* inner) {
     return;
   }
   ++calls;
+  thinned += call.is_thinned ? 1 : 0;
   if (call.stack != nullptr) {
     ++callers.try_emplace(call.stack->id, call.stack).first->second.calls;
   }
@@ -71,6 +72,7 @@ void Stats::add(const Call& call, const OperatorTable* inner) {
 void Stats::merge(const Stats& other) {
   calls += other.calls;
   errors += other.errors;
+  thinned += other.thinned;
   unknown_outcomes += other.unknown_outcomes;
   in_flight += other.in_flight;
   warmup += other.warmup;

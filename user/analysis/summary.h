@@ -26,6 +26,7 @@ struct Stats {
   std::uint64_t calls = 0;  // errors included
   std::uint64_t errors = 0;
   std::uint64_t unknown_outcomes = 0;
+  std::uint64_t thinned = 0;  // calls whose operators were not probed
   std::uint64_t in_flight = 0;
   LongestCalls oldest;       // of those, each with its age as its duration
   std::uint64_t warmup = 0;  // inferences that are in no other figure
@@ -58,6 +59,9 @@ struct Stats {
 
   std::uint64_t unknown_batches() const { return latency_ns.count() - batched_calls; }
   std::vector<Caller> top_callers(std::size_t count) const;
+  double detail_fraction() const {
+    return calls > 0 ? 1 - (static_cast<double>(thinned) / static_cast<double>(calls)) : 1;
+  }
   std::optional<double> mean_batch() const;
   // Unknown unless every successful call's batch size is known.
   std::optional<std::int64_t> known_items() const;
@@ -97,6 +101,7 @@ struct Summary {
   std::vector<DeviceRow> devices;
   std::map<LossCause, std::uint64_t> lost;
   GapTotals gaps;
+  Overhead overhead;
   std::vector<Warning> warnings;
 
   bool has_warning(std::string_view code) const;

@@ -26,7 +26,7 @@ bool is_probed(const Attachment& attachment, const ActiveSite& site) {
     return found != probes.end() && found->second.sites.contains(site.id);
   };
   const auto cover = attachment.covers.find(site.site.file);
-  return is_in(attachment.probes) || is_in(attachment.trial_probes) ||
+  return is_in(attachment.probes) || is_in(attachment.operator_probes) || is_in(attachment.trial_probes) ||
          (cover != attachment.covers.end() && cover->second->offsets.contains(site.site.offset));
 }
 
@@ -55,7 +55,7 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   }
   AddressSpace space(std::move(files));
   retire_unmapped(space, attachment);
-  retire_trial(attachment);
+  retire_unwanted(attachment);
   Refreshed result = plan_new_files(space, attachment);
   attachment.serves_user |= result.adds_for_user;
   attachment.thread = target.thread;
@@ -69,6 +69,7 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   attachment.has_own_probes = shared_ == nullptr
                                   ? attachment.serves_user
                                   : std::ranges::any_of(wanted.lasting, is_own) ||
+                                        (with_operators_ && !wanted.operators.empty()) ||
                                         (!attachment.interest.on_trial && needs_python(attachment));
   SitesByFile chosen = choose_sites(target, wanted.lasting, attachment);
   if (shared_ != nullptr) {
@@ -77,6 +78,10 @@ Result<Refreshed> Attacher::refresh(AttachTarget target, Attachment& attachment)
   result.incomplete |= !attach(target, space, std::move(chosen), attachment, attachment.probes);
   result.incomplete |= !attach(target, space, choose_sites(target, wanted.on_trial, attachment), attachment,
                                attachment.trial_probes);
+  if (with_operators_) {
+    result.incomplete |= !attach(target, space, choose_sites(target, wanted.operators, attachment),
+                                 attachment, attachment.operator_probes);
+  }
   return result;
 }
 
@@ -146,7 +151,7 @@ void Attacher::report_failure(AttachTarget target, const MappedFile& file, const
 void Attacher::retire_unmapped(const AddressSpace& space, Attachment& attachment) {
   const auto unmapped = [&](const auto& entry) { return space.find(entry.first) == nullptr; };
   bool must_wait = false;
-  for (ProbesByFile* probes : {&attachment.probes, &attachment.trial_probes}) {
+  for (ProbesByFile* probes : attachment.all_probes()) {
     for (auto& entry : *probes) {
       if (unmapped(entry)) {
         must_wait |= attachment.plans.contains(entry.first);
@@ -168,12 +173,18 @@ void Attacher::retire_unmapped(const AddressSpace& space, Attachment& attachment
 }
 
 // The next refresh waits for these links, so that no site is probed twice.
-void Attacher::retire_trial(Attachment& attachment) {
-  if (std::exchange(attachment.trial_watch, attachment.interest.python) != attachment.interest.python) {
-    for (auto& [file, probes] : std::exchange(attachment.trial_probes, {})) {
+void Attacher::retire_unwanted(Attachment& attachment) {
+  const auto retire = [&](ProbesByFile& group) {
+    for (auto& [file, probes] : std::exchange(group, {})) {
       attachment.closing_inodes.insert(file.inode);
       linker_.retire(probes);
     }
+  };
+  if (std::exchange(attachment.trial_watch, attachment.interest.python) != attachment.interest.python) {
+    retire(attachment.trial_probes);
+  }
+  if (!with_operators_) {
+    retire(attachment.operator_probes);
   }
 }
 
@@ -270,7 +281,7 @@ Attacher::SitesByFile Attacher::choose_sites(AttachTarget target, const Function
 }
 
 void Attacher::detach(Attachment& attachment) {
-  for (ProbesByFile* probes : {&attachment.probes, &attachment.trial_probes}) {
+  for (ProbesByFile* probes : attachment.all_probes()) {
     for (auto& [file, each] : *probes) {
       linker_.retire(each);
     }

@@ -34,6 +34,9 @@ class Attacher {
   // From now on a runtime's entry points are probed in its file as a whole, where that can be done.
   void share_through(SharedProbes& shared) { shared_ = &shared; }
 
+  // Takes effect at each process's next refresh.
+  void set_with_operators(bool wanted) { with_operators_ = wanted; }
+
   // Probes the files that are new to `attachment`, and lets go of those that are no longer mapped.
   Result<Refreshed> refresh(AttachTarget target, Attachment& attachment);
 
@@ -48,7 +51,7 @@ class Attacher {
   using Functions = std::vector<const FunctionPlan*>;
 
   void retire_unmapped(const AddressSpace& space, Attachment& attachment);
-  void retire_trial(Attachment& attachment);
+  void retire_unwanted(Attachment& attachment);
   Refreshed plan_new_files(AddressSpace& space, Attachment& attachment);
   bool share_new_files(AttachTarget target, const AddressSpace& space, Attachment& attachment);
   void route_gpu(AttachTarget target, Attachment& attachment);
@@ -63,6 +66,7 @@ class Attacher {
   EventSink& sink_;
   SharedProbes* shared_ = nullptr;
   GpuRoutes gpu_routes_{sink_};
+  bool with_operators_ = true;
   std::uint64_t failures_ = 0;
 };
 

@@ -1,6 +1,7 @@
 // The probes of one process, and what decides which it should have.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <set>
@@ -28,6 +29,7 @@ using ProbesByFile = std::map<FileId, FileProbes>;
 
 struct Attachment {
   ProbesByFile probes;
+  ProbesByFile operator_probes;                             // those that come and go with --budget
   ProbesByFile trial_probes;                                // those that come and go with `interest.python`
   PythonWatch trial_watch = PythonWatch::Nothing;           // what they are for
   std::map<FileId, std::shared_ptr<const Cover>> covers;    // the probes that it shares with all processes
@@ -39,6 +41,8 @@ struct Attachment {
   Interest interest;
   bool serves_user = false;     // it has more than helpers
   bool has_own_probes = false;  // some of those are not shared, so a child of its starts without them
+
+  std::array<ProbesByFile*, 3> all_probes() { return {&probes, &operator_probes, &trial_probes}; }
 };
 
 }  // namespace infertrace

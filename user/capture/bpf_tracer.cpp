@@ -10,7 +10,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <numeric>
 #include <thread>
 
 #include "base/clock.h"
@@ -82,6 +81,7 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
   if (!tracer->ring_ || !tracer->gpu_ring_) {
     return refused("map the ring buffer");
   }
+  tracer->set_with_operators(true);
   TRY(tracer->attach_lifecycle(options));
   return tracer;
 }
@@ -137,11 +137,19 @@ it_state BpfTracer::state() const {
   return skeleton_->bss->state;
 }
 
-std::uint64_t BpfTracer::hits() const {
-  const std::uint32_t kind = 0;
-  std::vector<std::uint64_t> by_cpu(std::max(libbpf_num_possible_cpus(), 1));
-  bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.hits), &kind, by_cpu.data());
-  return std::reduce(by_cpu.begin(), by_cpu.end());
+void BpfTracer::set_with_operators(bool wanted) {
+  std::atomic_ref(skeleton_->bss->state.with_operators).store(wanted ? 1 : 0);
+}
+
+it_hits BpfTracer::hits() const {
+  const std::uint32_t only = 0;
+  std::vector<it_hits> by_cpu(std::max(libbpf_num_possible_cpus(), 1));
+  bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.hits), &only, by_cpu.data());
+  it_hits total{};
+  for (const it_hits& each : by_cpu) {
+    total = {total.count + each.count, total.stepped + each.stepped, total.program_ns + each.program_ns};
+  }
+  return total;
 }
 
 // The kernel does not wait for the lock on the mappings, which another of the tracer's threads may hold.

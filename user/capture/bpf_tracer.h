@@ -43,7 +43,8 @@ class BpfTracer {
   void set_verdict(const it_object& object, std::uint32_t verdict);
   void set_enabled(bool enabled);
   it_state state() const;
-  std::uint64_t hits() const;
+  void set_with_operators(bool wanted);
+  it_hits hits() const;
   std::optional<it_real_file> real_file(const Fd& file);
 
   // Returns false if the map of processes is full.

@@ -134,6 +134,7 @@ CallPairer::Calls::iterator CallPairer::close(Calls::iterator call, FrameEnd end
   for (const Frame& frame : std::views::reverse(call->second)) {
     end.values = values != nullptr && values->header.site == frame.entry.site ? values : nullptr;
     end.times = end.exit != nullptr ? times_between(frame.entry, frame.clocks, *end.exit) : std::nullopt;
+    end.entry = &frame.entry;
     listener_.closed(frame, end);
   }
   open_frames_ -= call->second.size();

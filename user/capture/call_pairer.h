@@ -58,6 +58,7 @@ struct FrameEnd {
   std::int64_t time_ns = 0;
   const Record* values = nullptr;  // set if the exit's reads were made for this frame
   const Record* exit = nullptr;
+  const it_header* entry = nullptr;
   std::optional<ThreadTimes> times;
 };
 

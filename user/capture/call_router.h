@@ -13,8 +13,9 @@ namespace infertrace {
 class CallRouter {
  public:
   CallRouter(const SiteTable& sites, JavaRules& java_rules, PythonSupport python, GpuSupport gpu,
-             EventSink& sink, StalenessCheck is_stale)
+             EventSink& sink, StalenessCheck is_stale, const HitCosts& hit_costs)
       : sites_(sites),
+        hit_costs_(hit_costs),
         java_rules_(java_rules),
         python_(python),
         gpu_(std::move(gpu)),
@@ -41,7 +42,7 @@ class CallRouter {
  private:
   struct Process {
     Process(pid_t pid, CallRouter& router)
-        : scope(pid, router.definitions_, router.is_stale_, router.sink_),
+        : scope(pid, router.definitions_, router.is_stale_, router.hit_costs_, router.sink_),
           stacks(pid, scope, router.function_names_),
           java(scope, router.java_rules_),
           gpu(scope, router.gpu_),
@@ -58,6 +59,7 @@ class CallRouter {
   Process& process(pid_t pid);
 
   const SiteTable& sites_;
+  const HitCosts& hit_costs_;
   JavaRules& java_rules_;
   PythonSupport python_;
   GpuSupport gpu_;

@@ -9,8 +9,12 @@
 namespace infertrace {
 
 ProcessScope::ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale,
-                           EventSink& sink)
-    : definitions_(definitions), sink_(sink), models_(pid, definitions, is_stale), process_{.pid = pid} {
+                           const HitCosts& hit_costs, EventSink& sink)
+    : definitions_(definitions),
+      hit_costs_(hit_costs),
+      sink_(sink),
+      models_(pid, definitions, is_stale),
+      process_{.pid = pid} {
   describe();
 }
 

@@ -5,13 +5,15 @@
 #include <unordered_map>
 
 #include "capture/model_table.h"
+#include "capture/overhead_meter.h"
 #include "capture/record.h"
 
 namespace infertrace {
 
 class ProcessScope {
  public:
-  ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, EventSink& sink);
+  ProcessScope(pid_t pid, Definitions& definitions, const StalenessCheck& is_stale, const HitCosts& hit_costs,
+               EventSink& sink);
   void inherit(const ProcessScope& parent);
   // Takes from an IT_RECORD_FOUND what /proc no longer shows.
   void found(const it_header& record);
@@ -21,6 +23,7 @@ class ProcessScope {
   // Defines the process on first use.
   ProcessId id();
   Definitions& definitions() { return definitions_; }
+  const HitCosts& hit_costs() const { return hit_costs_; }
   EventSink& sink() { return sink_; }
   ModelTable& models() { return models_; }
 
@@ -45,6 +48,7 @@ class ProcessScope {
   bool describe();
 
   Definitions& definitions_;
+  const HitCosts& hit_costs_;
   EventSink& sink_;
   ModelTable models_;
   ProcessDefined process_;  // its id is 0 until id() is called

@@ -211,6 +211,11 @@ void ProcessTracker::settle() {
   attacher_.closer().advance();
 }
 
+void ProcessTracker::refresh_all() {
+  std::ranges::copy(std::views::keys(processes_), std::inserter(stale_, stale_.end()));
+  settle();
+}
+
 Result<> ProcessTracker::refresh(pid_t pid, Process& process) {
   const std::optional<pid_t> thread = live_thread(pid);
   if (!thread && finds_processes_) {

@@ -41,6 +41,7 @@ class ProcessTracker {
   void handle(const it_header& record);
   // Probes what changed, and lets held processes go on.
   void settle();
+  void refresh_all();
   // Catches up from /proc after records were lost. Returns the processes that turned out to have ended.
   std::vector<pid_t> resynchronize();
   // Removes every probe, and lets held processes go on without any.

@@ -1,6 +1,7 @@
 #include "capture/site_table.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace infertrace {
 namespace {
@@ -41,6 +42,40 @@ it_read encode_read(const Capture& capture) {
   return read;
 }
 
+it_derived encode_derived(const Derived& value) {
+  const unsigned how = (value.is_known ? IT_KNOWN : 0) | (value.in_memory ? IT_IN_MEMORY : 0) |
+                       (value.is_narrow ? IT_NARROW : 0);
+  return {value.offset, value.base.value_or(IT_NO_REGISTER), static_cast<__u16>(how)};
+}
+
+it_site early_behaviour(const EarlyExit& exit) {
+  it_site behaviour{.actions = IT_EARLY_EXIT,
+                    .jump = {.base = IT_NO_REGISTER,
+                             .index = IT_NO_REGISTER,
+                             .condition = exit.condition.value_or(IT_UNCONDITIONAL)}};
+  behaviour.early[exit.when_taken ? 1 : 0] = {encode_derived(exit.stack_pointer),
+                                              encode_derived(exit.result)};
+  return behaviour;
+}
+
+// One instruction can be an entry, and lead to an exit either way.
+void merge(const it_site& added, it_site& site) {
+  const bool is_new = (site.actions | added.actions) != site.actions;
+  site.actions |= added.actions;
+  if ((added.actions & (IT_DEPART | IT_EARLY_EXIT)) != 0) {
+    site.jump = added.jump;
+    for (std::size_t way = 0; way < std::size(site.early); ++way) {
+      site.early[way] = added.early[way].sp.how != 0 ? added.early[way] : site.early[way];
+    }
+  } else if (is_new && (added.actions & IT_RETURN) == 0) {
+    site.read_set = added.read_set;
+    site.stack_correction = added.stack_correction;
+    site.loader_state = added.loader_state;
+    site.python_minor = added.python_minor;
+    site.python_method = added.python_method;
+  }
+}
+
 it_site departure_behaviour(const Departure& departure) {
   const JumpOperand& jump = departure.jump;
   return {.actions = IT_DEPART,
@@ -66,7 +101,7 @@ std::uint32_t helper_action(Helper helper) {
       return IT_JAVA;
     case Helper::PythonCall:
     case Helper::PythonMethod:
-      return IT_ENTER | IT_PYTHON;
+      return IT_ENTER | IT_PYTHON | IT_READS_AT_EXIT;
     case Helper::GpuMarker:
       return IT_GPU_BATCH;
     case Helper::Sign:
@@ -78,7 +113,7 @@ std::uint32_t helper_action(Helper helper) {
   return 0;
 }
 
-std::uint16_t probe_actions(const Probe& probe) {
+std::uint32_t probe_actions(const Probe& probe) {
   unsigned actions = probe.needs_exits() ? IT_ENTER : IT_MARK;
   if (probe.serves_operators() || probe.serves_gpu()) {
     actions |= IT_DETAIL;
@@ -86,6 +121,8 @@ std::uint16_t probe_actions(const Probe& probe) {
     actions |= IT_NAMES_MODEL;
   }
   actions |= probe.role == Role::Inference && probe.reads.has(Field::Node) ? IT_SEQUENCES : 0;
+  actions |= probe.serves_operators() ? IT_OPERATOR : 0;
+  actions |= probe.reads.any_at_exit() ? IT_READS_AT_EXIT : 0;
   // What is named from the target's memory must be read before it is freed.
   actions |= probe.stage == Stage::Last ? IT_WAKE : 0;
   actions |= probe.reader == OperatorReader::OrtKernels ? IT_WAKE_IF_NEW : 0;
@@ -127,11 +164,14 @@ SiteTable::SiteTable(BpfTracer& tracer, const Catalog& catalog) : tracer_(tracer
 
 std::vector<ActiveSite> SiteTable::add(const FunctionPlan& function) {
   std::vector<ActiveSite> active;
-  if (sites_.size() + function.exits.returns.size() + function.exits.departures.size() >= IT_MAX_SITES) {
+  if (sites_.size() + function.exits.sites().size() >= kFirstSpareSite) {
     return active;
   }
   for (const Site& site : function.exits.returns) {
     active.push_back(add_site(site, {.actions = IT_RETURN}));
+  }
+  for (const EarlyExit& exit : function.exits.early) {
+    active.push_back(add_site(exit.site, early_behaviour(exit)));
   }
   for (const Departure& departure : function.exits.departures) {
     active.push_back(add_site(departure.site, departure_behaviour(departure)));
@@ -150,24 +190,18 @@ std::vector<ActiveSite> SiteTable::add(const FunctionPlan& function) {
 ActiveSite SiteTable::add_site(const Site& site, const it_site& behaviour) {
   const auto next_id = static_cast<SiteId>(sites_.size());
   Entry& entry = sites_.try_emplace({site.file, site.address}, Entry{next_id}).first->second;
-  it_site& merged = entry.behaviour;
-  if ((merged.actions | behaviour.actions) != merged.actions) {
-    merged.actions |= behaviour.actions;
-    if ((behaviour.actions & IT_DEPART) != 0) {
-      merged.jump = behaviour.jump;
-    } else if ((behaviour.actions & IT_RETURN) == 0) {
-      merged.read_set = behaviour.read_set;
-      merged.loader_state = behaviour.loader_state;
-      merged.python_minor = behaviour.python_minor;
-      merged.python_method = behaviour.python_method;
-    }
-    tracer_.set_site(entry.id, merged);
+  const it_site before = entry.behaviour;
+  merge(behaviour, entry.behaviour);
+  entry.behaviour.actions |= site.emulated ? 0 : IT_STEPPED;
+  if (std::memcmp(&before, &entry.behaviour, sizeof before) != 0) {
+    tracer_.set_site(entry.id, entry.behaviour);
   }
   return {entry.id, site};
 }
 
 it_site SiteTable::entry_behaviour(const FunctionPlan& function) {
-  it_site behaviour{.actions = helper_action(function.helper)};
+  it_site behaviour{.actions = helper_action(function.helper),
+                    .stack_correction = function.entry.stack_correction};
   if (function.loader_state) {
     behaviour.loader_state = static_cast<std::int32_t>(*function.loader_state - function.entry.address);
   }

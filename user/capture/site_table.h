@@ -13,6 +13,9 @@ namespace infertrace {
 
 using SiteId = std::uint32_t;
 
+// The last ids serve the calibration.
+constexpr SiteId kFirstSpareSite = IT_MAX_SITES - 2;
+
 struct ActiveSite {
   SiteId id = 0;
   Site site;

@@ -44,11 +44,12 @@ UprobeSource::UprobeSource(std::unique_ptr<BpfTracer> tracer, SourceOptions opti
       linker_(*tracer_),
       attacher_(linker_, sites_, planner, sink),
       tracker_(*tracer_, attacher_, sink, options_.tracer),
-      router_(sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_},
-              {planner.options().gpu == GpuDetail::Launches ? GpuView::Launches : GpuView::Calls,
-               [this](it_own_thread thread) { return tracer_->visible_tid(thread); },
-               [this](pid_t pid) { tracker_.give_up_gpu_agent(pid); }},
-              sink, [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }),
+      router_(
+          sites_, options_.java_rules, {planner.catalog(), *tracer_, tracker_},
+          {planner.options().gpu == GpuDetail::Launches ? GpuView::Launches : GpuView::Calls,
+           [this](it_own_thread thread) { return tracer_->visible_tid(thread); },
+           [this](pid_t pid) { tracker_.give_up_gpu_agent(pid); }},
+          sink, [this](pid_t pid, Handle handle) { return is_stale(pid, handle); }, meter_.costs()),
       java_(
           options_.java_agent, options_.java_rules,
           [this](pid_t pid) { return tracker_.probe_java_agent(pid); }, sink) {}
@@ -60,6 +61,7 @@ UprobeSource::~UprobeSource() {
 }
 
 Result<std::int64_t> UprobeSource::start(const std::function<bool()>& interrupted) {
+  meter_.calibrate(linker_);
   if (fleet_) {
     fleet_->start(interrupted);
   } else if (!options_.pids.empty()) {
@@ -112,7 +114,7 @@ bool UprobeSource::is_quiet() const {
 SourceHealth UprobeSource::health() const {
   SourceHealth health{.processes = tracker_.size(),
                       .probes = linker_.probes(),
-                      .hits = tracer_->hits(),
+                      .hits = tracer_->hits().count,
                       .attach_failures = attacher_.failures(),
                       .vanished_processes = tracker_.vanished()};
   if (fleet_) {
@@ -143,6 +145,19 @@ std::int64_t UprobeSource::resume() {
   }
   tracer_->set_enabled(true);
   return start_ns_ = monotonic_ns();
+}
+
+void UprobeSource::pause_detail() {
+  tracer_->set_with_operators(false);
+  attacher_.set_with_operators(false);
+  tracker_.refresh_all();
+}
+
+std::int64_t UprobeSource::resume_detail() {
+  attacher_.set_with_operators(true);
+  tracker_.refresh_all();
+  tracer_->set_with_operators(true);
+  return monotonic_ns();
 }
 
 std::int64_t UprobeSource::stop() {
@@ -250,6 +265,9 @@ void UprobeSource::report_losses() {
     sink_.accept(Loss{LossCause::GpuRingFull, state.lost_gpu_records - reported_.lost_gpu_records});
   }
   reported_ = state;
+  if (const auto overhead = meter_.take(); overhead && start_ns_ != 0) {
+    sink_.accept(*overhead);
+  }
 }
 
 bool UprobeSource::is_stale(pid_t pid, Handle handle) {

@@ -35,6 +35,8 @@ class UprobeSource final : public Source {
   bool collect() override;
   void pause() override;
   std::int64_t resume() override;
+  void pause_detail() override;
+  std::int64_t resume_detail() override;
   std::int64_t stop() override;
   int wake_fd() const override { return fleet_ ? fleet_->wake_fd() : tracer_->wake_fd(); }
   bool is_quiet() const override;
@@ -57,6 +59,7 @@ class UprobeSource final : public Source {
   EventSink& sink_;
   SiteTable sites_;
   Linker linker_;
+  OverheadMeter meter_{*tracer_};
   Attacher attacher_;
   ProcessTracker tracker_;
   CallRouter router_;

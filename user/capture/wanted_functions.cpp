@@ -52,7 +52,11 @@ WantedFunctions wanted_functions(const Attachment& attachment) {
       } else if (is_wanted(attachment, function, with_python)) {
         const bool comes_and_goes =
             function.helper == Helper::Sign || (function.calls_python() && attachment.interest.on_trial);
-        (comes_and_goes ? wanted.on_trial : wanted.lasting).push_back(&function);
+        const bool is_detail = function.probe != nullptr && function.probe->serves_operators();
+        (comes_and_goes ? wanted.on_trial
+         : is_detail    ? wanted.operators
+                        : wanted.lasting)
+            .push_back(&function);
       }
     }
   }

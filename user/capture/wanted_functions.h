@@ -11,7 +11,8 @@ bool needs_python(const Attachment& attachment);
 bool is_covered(const Attachment& attachment, const FunctionPlan& function);
 
 struct WantedFunctions {
-  std::vector<const FunctionPlan*> lasting;   // what matters most comes first
+  std::vector<const FunctionPlan*> lasting;  // what matters most comes first
+  std::vector<const FunctionPlan*> operators;
   std::vector<const FunctionPlan*> on_trial;  // see PythonTrials
 };
 

@@ -53,15 +53,33 @@ std::vector<std::string> runtime_names(const FilePlan& plan) {
   return names;
 }
 
+std::size_t emulated_returns(const Exits& exits) {
+  return exits.early_returns + std::ranges::count_if(exits.returns, &Site::emulated);
+}
+
+std::vector<std::uint64_t> site_offsets(const FunctionPlan& function) {
+  std::vector<std::uint64_t> offsets = {function.entry.offset};
+  for (const Site& site : function.exits.sites()) {
+    if (site.file == function.entry.file && std::ranges::count(offsets, site.offset) == 0) {
+      offsets.push_back(site.offset);
+    }
+  }
+  return offsets;
+}
+
 std::string describe_exits(const Listed& each) {
   const Exits& exits = each.function->exits;
+  const std::string entry = each.function->entry.emulated ? "emulated entry" : "stepped entry";
   if (each.role != "custom" && each.function->probe != nullptr && !each.function->probe->needs_exits()) {
-    return "entry only";
+    return entry + " only";
   }
+  const std::size_t returns = exits.returns.size() + exits.early_returns;
+  const std::string text =
+      fmt::format("{}, {} ({} emulated)", entry, counted(returns, "return"), emulated_returns(exits));
   if (exits.departures.empty()) {
-    return exits.returns.empty() ? "never returns" : counted(exits.returns.size(), "return");
+    return returns == 0 ? entry + ", never returns" : text;
   }
-  return fmt::format("{} and {} to unknown code (lower bound)", counted(exits.returns.size(), "return"),
+  return fmt::format("{} and {} to unknown code (lower bound)", text,
                      counted(exits.departures.size(), "jump"));
 }
 
@@ -104,12 +122,16 @@ std::string as_json(const SurveyedFile& surveyed) {
   const FilePlan& plan = *surveyed.plan;
   Json functions = Json::array();
   for (const Listed& each : listed_functions(plan)) {
-    functions.push_back({{"name", each.name},
-                         {"role", each.role},
-                         {"found_by", each.found_by},
-                         {"address", each.function->start.address},
-                         {"returns", each.function->exits.returns.size()},
-                         {"unknown_jumps", each.function->exits.departures.size()}});
+    functions.push_back(
+        {{"name", each.name},
+         {"role", each.role},
+         {"found_by", each.found_by},
+         {"address", each.function->start.address},
+         {"offsets", site_offsets(*each.function)},
+         {"emulated_entry", each.function->entry.emulated},
+         {"returns", each.function->exits.returns.size() + each.function->exits.early_returns},
+         {"emulated_returns", emulated_returns(each.function->exits)},
+         {"unknown_jumps", each.function->exits.departures.size()}});
   }
   Json skipped = Json::array();
   for (const SkippedFunction& each : skipped_functions(plan)) {

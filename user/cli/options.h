@@ -67,6 +67,7 @@ struct Options {
   bool reset = false;
   std::vector<Rule> rules;
   std::optional<Windows> windows;
+  std::optional<double> budget;  // a fraction
 
   std::string write;
   std::optional<std::uint64_t> max_bytes;

@@ -131,6 +131,21 @@ Result<> check_top(const Options& options) {
   return {};
 }
 
+Result<> convert_budget(const RawOptions& raw, Options& options) {
+  if (!raw.budget && options.verb != Verb::Serve) {
+    return {};
+  }
+  const std::string text = raw.budget.value_or("1");
+  const char* end = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
+  double percent = 0;
+  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent > 0 && percent <= 100)) {
+    return usage_error(fmt::format("--budget cannot be '{}'", text),
+                       "give a percentage above 0 and up to 100, such as 1 or 0.5");
+  }
+  options.budget = percent / 100;
+  return {};
+}
+
 Result<> convert_windows(const RawOptions& raw, Options& options) {
   if (!raw.window && !raw.every) {
     return {};
@@ -184,6 +199,8 @@ Result<> convert_tracing(const RawOptions& raw, Options& options) {
   if (raw.gpu) {
     options.plan.gpu = raw.gpu == "launches" ? GpuDetail::Launches : GpuDetail::Calls;
   }
+  const char* sites = std::getenv("INFERTRACE_SITES");
+  options.plan.cheap_sites = sites == nullptr || sites != std::string_view("plain");
   if (options.lock_file.empty()) {
     const char* from_environment = std::getenv("INFERTRACE_LOCK_FILE");
     options.lock_file =
@@ -191,6 +208,7 @@ Result<> convert_tracing(const RawOptions& raw, Options& options) {
   }
   TRY(convert_recording(raw, options));
   TRY(convert_windows(raw, options));
+  TRY(convert_budget(raw, options));
   return convert_target(raw, options);
 }
 

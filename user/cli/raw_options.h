@@ -9,7 +9,7 @@ struct RawOptions {
   std::vector<std::string> pids, probes, rules, aliases, positionals;
   std::optional<std::string> duration, count, interval, wait, window, every, max_size, gpu;
   std::optional<std::string> format, by, warmup, sample, min_latency, from, to;
-  std::optional<std::string> otlp, max_series, expire, config;
+  std::optional<std::string> otlp, max_series, expire, config, budget;
   bool no_children = false;
 };
 

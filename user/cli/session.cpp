@@ -139,6 +139,12 @@ Result<SessionEnd> run_session(const Options& options, const Catalog& catalog, S
   const StopReason reason =
       SessionLoop{options, *source, analyzer, signals, results, command, claim}.run(start_ns);
   const std::int64_t stop_ns = source->stop();
+  if (TopScreen* screen = results.screen()) {
+    screen->close();
+    if (const int status = command ? command->status().value_or(0) : 0; status != 0) {
+      print_note(fmt::format("the command ended with status {}; to see what it printed, add 2>FILE", status));
+    }
+  }
   if (command && reason == StopReason::TargetEnded && !source->finished()) {
     analyzer.accept(Warning{"children_left",
                             "COMMAND has ended, and the processes that it left running are no "

@@ -20,9 +20,12 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
   const std::int64_t deadline_ns = options.duration_ns ? start_ns + *options.duration_ns : kNever;
   std::int64_t summary_ns = options.interval_ns > 0 ? start_ns + options.interval_ns : kNever;
   std::int64_t tick_ns = start_ns + kTickNs;
-  std::optional<WindowSchedule> windows;
+  std::vector<WindowSchedule> schedules;
   if (options.windows) {
-    windows.emplace(*options.windows, start_ns, source, analyzer);
+    schedules.emplace_back(fixed_windows(*options.windows, start_ns, source, analyzer));
+  }
+  if (options.budget && options.plan.operators) {
+    schedules.emplace_back(budget_windows(*options.budget, source, analyzer));
   }
   for (bool backlog = true;;) {
     const std::int64_t until_due_ns = std::min(deadline_ns, summary_ns) - monotonic_ns();
@@ -31,9 +34,6 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
     backlog = source.collect();
     const std::int64_t now_ns = monotonic_ns();
     if (const auto reason = reason_to_stop(now_ns >= deadline_ns)) {
-      if (TopScreen* screen = results.screen()) {
-        screen->close();
-      }
       return *reason;
     }
     const bool wants_summary = signals.take_summary_request() || now_ns >= summary_ns;
@@ -44,8 +44,8 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
     if (now_ns >= summary_ns) {
       summary_ns += (1 + ((now_ns - summary_ns) / options.interval_ns)) * options.interval_ns;
     }
-    if (windows) {
-      windows->advance(now_ns, !backlog);
+    for (WindowSchedule& schedule : schedules) {
+      schedule.advance(now_ns, !backlog);
     }
     if (TopScreen* screen = results.screen()) {
       screen->advance([this] { return results.summarizer().whole(options.grouping()); });
@@ -56,6 +56,14 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
 
 void SessionLoop::mark(Action action, std::int64_t time_ns) {
   results.check_writers();
+  constexpr std::int64_t kEnoughToJudgeNs = kSecond;
+  if (const Overhead& overhead = analyzer.overhead(); options.budget && !options.plan.operators &&
+                                                      overhead.traced_ns > kEnoughToJudgeNs &&
+                                                      overhead.fraction() > options.budget) {
+    analyzer.accept(Warning{"over_budget",
+                            "the probes cost more than --budget, and none can be thinned without losing "
+                            "calls; --window takes them all out for a part of the time"});
+  }
   if (Exports* exports = results.exports()) {
     exports->note_health(source.health());
   }

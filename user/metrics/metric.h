@@ -81,6 +81,7 @@ inline constexpr MetricInfo kProcesses{"infertrace.traced_processes", Gauge, "",
 inline constexpr MetricInfo kSharedFiles{"infertrace.probed_files", Gauge, "", "Files that are probed for every process"};
 inline constexpr MetricInfo kProbes{"infertrace.probes", Gauge, "", "Probes that are in place"};
 inline constexpr MetricInfo kHits{"infertrace.probe_hits", Counter, "", "Traps that processes have taken on those probes"};
+inline constexpr MetricInfo kOverhead{"infertrace.overhead", Counter, "s", "Estimate of what those traps have cost them"};
 inline constexpr MetricInfo kCpu{"infertrace.tracer.cpu", Counter, "s", "CPU time of the tracer itself"};
 inline constexpr MetricInfo kMemory{"infertrace.tracer.memory", Gauge, "By", "Resident memory of the tracer"};
 inline constexpr MetricInfo kLabelSets{"infertrace.label_sets", Gauge, "", "Label sets of models and functions that are kept"};

@@ -78,6 +78,7 @@ void MetricSink::start(const RunInfo& run) {
     store_.own().value(kLost, name_of(static_cast<LossCause>(cause)));
   }
   store_.own().value(kGaps);
+  store_.own().value(kOverhead);
 }
 
 void MetricSink::call(const Call& call) {
@@ -182,6 +183,8 @@ void MetricSink::note(const Note& note) {
     ++store_.own().value(kWarnings, warning->code);
   } else if (const auto* generation = std::get_if<Generation>(&note)) {
     add_generation(*generation);
+  } else if (const auto* overhead = std::get_if<Overhead>(&note)) {
+    store_.own().value(kOverhead) += seconds(overhead->cost_ns);
   } else if (const auto* ended = std::get_if<ProcessEnded>(&note)) {
     const auto first_of = [&](ProcessId id) {
       return known_.lower_bound({id, nullptr, nullptr, Timing::Complete});

@@ -124,6 +124,9 @@ struct SpanEnd {
   ModelId model = 0;
   std::optional<ThreadTimes> times;
   std::int64_t pause_ns = 0;  // for which its JVM was stopped
+  // What its probes are estimated to have added to it, and to the span around it.
+  std::int64_t probes_inside_ns = 0;
+  std::int64_t probes_outside_ns = 0;
 };
 
 // The span is over, but when and how it ended is unknown.
@@ -144,6 +147,23 @@ struct Gap {
   std::int64_t end_ns = 0;
 };
 
+// What the probes are estimated to have cost the targets since the last of these.
+struct Overhead {
+  std::int64_t hits = 0;
+  std::int64_t cost_ns = 0;
+  std::int64_t traced_ns =
+      0;  // the time of the inferences and functions that ended meanwhile; filled in by analysis
+
+  void add(const Overhead& other) {
+    *this = {hits + other.hits, cost_ns + other.cost_ns, traced_ns + other.traced_ns};
+  }
+  std::optional<double> fraction() const {
+    return traced_ns > 0 && hits > 0
+               ? std::optional(static_cast<double>(cost_ns) / static_cast<double>(traced_ns))
+               : std::nullopt;
+  }
+};
+
 struct Warning {
   std::string code;
   std::string message;
@@ -161,8 +181,9 @@ struct Watermark {
   std::int64_t time_ns = 0;
 };
 
-// Between Pause and Resume no call begins, but those that are open may still end.
-enum class Action : std::uint8_t { Start, Tick, Summarize, Pause, Resume, Stop };
+// Between Pause and Resume no call begins, but those that are open may still end. The next two do the same
+// for operators, which go with the inferences that they belong to.
+enum class Action : std::uint8_t { Start, Tick, Summarize, Pause, Resume, PauseDetail, ResumeDetail, Stop };
 
 struct Control {
   Action action = Action::Start;
@@ -170,8 +191,8 @@ struct Control {
 };
 
 using Event = std::variant<ProcessDefined, ProcessEnded, ModelDefined, NameDefined, StackDefined, Probing,
-                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Warning, Hint, Watermark, Control,
-                           GpuWatch, GpuRecords, GpuProgress>;
+                           SpanBegin, SpanEnd, SpanDropped, Loss, Gap, Overhead, Warning, Hint, Watermark,
+                           Control, GpuWatch, GpuRecords, GpuProgress>;
 
 // The spellings that scripts depend on.
 std::string_view name_of(SpanKind kind);

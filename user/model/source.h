@@ -39,6 +39,9 @@ class Source {
   virtual void pause() = 0;
   // Like start(), after a pause.
   virtual std::int64_t resume() = 0;
+  // The same for the probes on operators alone.
+  virtual void pause_detail() = 0;
+  virtual std::int64_t resume_detail() = 0;
   // Stops observing and sends what is left. Returns the time at which it stopped.
   virtual std::int64_t stop() = 0;
 

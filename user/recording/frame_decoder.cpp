@@ -169,7 +169,9 @@ class Decoder {
                     .circumstances = {get(Calls::Pause, 0, kLongestNs), get(Calls::Others, 0, kLargestSize),
                                       get(Calls::Early, 0, 1) != 0},
                     .tokens = {get(Calls::Prefill, 0, kLargestSize), get(Calls::Decode, 0, kLargestSize),
-                               get(Calls::UnknownTokens, 0, kLargestSize)}};
+                               get(Calls::UnknownTokens, 0, kLargestSize)},
+                    .is_thinned = get(Calls::Thinned, 0, 1) != 0,
+                    .probes_ns = get(Calls::Probes, 0, kLongestNs)};
       if (const std::int64_t off_cpu_ns = get(Calls::OffCpu, 0, kLongestNs) - 1; off_cpu_ns >= 0) {
         calls[row].times = {calls[row].duration_ns - off_cpu_ns,    get(Calls::RunQueue, 0, off_cpu_ns),
                             get(Calls::Throttled, 0, off_cpu_ns),   get(Calls::Switches, 0, UINT32_MAX),
@@ -249,6 +251,12 @@ class Decoder {
     for (const std::string_view bytes : in_.texts(Frame::Generations)) {
       out_.notes.emplace_back(read_generation(FlatMessage(bytes)));
     }
+    for (const std::string_view bytes : in_.texts(Frame::Overheads)) {
+      const FlatMessage in(bytes);
+      out_.notes.emplace_back(Overhead{in.at_most(schema::Overhead::Hits, kLargestId),
+                                       in.at_most(schema::Overhead::Cost, kLongestNs),
+                                       in.at_most(schema::Overhead::Traced, kLongestNs)});
+    }
     for (const std::int64_t id : in_.numbers(Frame::Ended)) {
       out_.notes.emplace_back(ProcessEnded{global_id(id)});
     }
@@ -312,6 +320,8 @@ const Call& DecodedFrame::call(const CallValues& values) {
   call.times = values.times;
   call.circumstances = values.circumstances;
   call.tokens = values.tokens;
+  call.is_thinned = values.is_thinned;
+  call.probes_ns = values.probes_ns;
   call.duration_ns = values.duration_ns;
   call.self_ns = values.duration_ns - values.inner_ns;
   call.engine_ns = values.engine_ns >= 0 ? std::optional(values.engine_ns) : std::nullopt;

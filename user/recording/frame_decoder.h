@@ -33,6 +33,8 @@ struct CallValues {
   std::optional<ThreadTimes> times;
   Circumstances circumstances;
   TokenCounts tokens;
+  bool is_thinned = false;
+  std::int64_t probes_ns = 0;
 };
 
 struct DecodedFrame {

@@ -155,6 +155,8 @@ void FrameEncoder::add_to(Columns& columns, const Call& call) {
   columns.put(Calls::Prefill, call.tokens.prefill);
   columns.put(Calls::Decode, call.tokens.decode);
   columns.put(Calls::UnknownTokens, call.tokens.unknown);
+  columns.put(Calls::Thinned, call.is_thinned);
+  columns.put(Calls::Probes, call.probes_ns);
 }
 
 void FrameEncoder::add(const GpuActivity& activity) {
@@ -215,6 +217,11 @@ void FrameEncoder::add(const Note& note) {
   } else if (const auto* generation = std::get_if<Generation>(&note)) {
     define(*generation->process, generation->model);
     fields_.message(Frame::Generations, encode(*generation));
+  } else if (const auto* overhead = std::get_if<Overhead>(&note)) {
+    fields_.message(Frame::Overheads, ProtoWriter()
+                                          .number(schema::Overhead::Hits, overhead->hits)
+                                          .number(schema::Overhead::Cost, overhead->cost_ns)
+                                          .number(schema::Overhead::Traced, overhead->traced_ns));
   } else {
     fields_.number(Frame::Dropped, std::get<SpanDropped>(note).id);
   }

@@ -37,7 +37,8 @@ struct Frame {
     Stretch,
     Gpu,
     Ended,
-    Generations
+    Generations,
+    Overheads
   };
 };
 struct Run {
@@ -98,6 +99,8 @@ struct Calls {
     Prefill,
     Decode,
     UnknownTokens,
+    Thinned,
+    Probes,
     End
   };
 };
@@ -120,6 +123,9 @@ struct Gpu {
 
 struct Generation {
   enum : std::uint8_t { Process = 1, Model, End, PromptTokens, FirstToken, LaterTokens, Later };
+};
+struct Overhead {
+  enum : std::uint8_t { Hits = 1, Cost, Traced };
 };
 struct Loss {
   enum : std::uint8_t { Cause = 1, Count };

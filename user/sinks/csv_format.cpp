@@ -18,7 +18,8 @@ constexpr std::string_view kSummaryColumns =
     "loads,"
     "load_errors,load_ns,lost_events,warnings,gpu_kernels,gpu_copy_bytes,gpu_busy_ns,gpu_wait_ns,"
     "on_cpu_ns,run_queue_ns,blocked_ns,context_switches,major_faults,tail_cause,tail,oldest_age_ns,"
-    "prefill_tokens,decode_tokens,first_token_mean_ns,output_token_mean_ns";
+    "prefill_tokens,decode_tokens,first_token_mean_ns,output_token_mean_ns,"
+    "detail_fraction,net_self_ns,overhead_ns";
 constexpr std::string_view kCallColumns =
     "kind,id,parent,pid,tid,runtime,model,name,node,start_ns,duration_ns,timing,batch,input_shape,outcome,"
     "on_cpu_ns,run_queue_ns,blocked_ns,context_switches,major_faults";
@@ -146,6 +147,7 @@ Line with_figures(Line line, const Row& row, const Summary& summary) {
     line.number("items", stats.known_items())
         .number("items_per_second", summary.per_second(stats.known_items()))
         .number("batch_mean", stats.mean_batch())
+        .number("detail_fraction", stats.detail_fraction())
         .number("loads", stats.loads)
         .number("load_errors", stats.load_errors);
   }
@@ -160,6 +162,7 @@ std::string operator_line(Line line, std::string_view kind, const OperatorTimes&
       .number("calls", times.calls)
       .number("sum_ns", times.total_ns)
       .number("self_ns", times.self_ns)
+      .number("net_self_ns", kind != "module" ? std::optional(times.net_self_ns()) : std::nullopt)
       .under(kSummaryColumns);
 }
 
@@ -173,6 +176,7 @@ std::string summary_lines(const Summary& summary) {
       .number("start_ns", summary.start_ns)
       .number("elapsed_ns", summary.elapsed_ns)
       .number("observed_ns", summary.observed_ns)
+      .number("overhead_ns", summary.overhead.cost_ns)
       .number("lost_events", summary.lost_events())
       .text("warnings", join({codes.begin(), codes.end()}, " "));
   std::string text;

@@ -27,7 +27,8 @@ Json operators(const OperatorTable& table) {
   Json list = Json::array();
   for (const OperatorStats* each : table.top_operators()) {
     Json& out = list.emplace_back(operator_times(each->times));
-    out.update({{"worker_calls", each->times.worker_calls},
+    out.update({{"net_self_ns", each->times.net_self_ns()},
+                {"worker_calls", each->times.worker_calls},
                 {"lower_bounds", each->times.lower_bounds},
                 {"nodes", Json::array()}});
     std::ranges::transform(each->top_nodes(), std::back_inserter(out["nodes"]), operator_times);
@@ -54,6 +55,7 @@ Json model_row(const Row& row, const Summary& summary) {
               {"errors", stats.errors},
               {"in_flight", stats.in_flight},
               {"warmup", stats.warmup},
+              {"detail_fraction", stats.detail_fraction()},
               {"items", or_null(stats.known_items())},
               {"items_per_second", or_null(summary.per_second(stats.known_items()))},
               {"batch",
@@ -163,6 +165,10 @@ class JsonFormat final : public Format {
                                  {"other_operators", other_operators},
                                  {"devices", gpu["devices"]},
                                  {"cuda", gpu["cuda"]},
+                                 {"overhead",
+                                  {{"hits", summary.overhead.hits},
+                                   {"estimated_ns", summary.overhead.cost_ns},
+                                   {"fraction", or_null(summary.overhead.fraction())}}},
                                  {"lost", losses(summary)},
                                  {"gaps", gaps(summary.gaps)},
                                  {"warnings", warnings_json(summary.warnings)}});

@@ -72,6 +72,9 @@ class TableFormat final : public Format {
     for (const DeviceRow& row : summary.devices) {
       text += details_text(device_details(row), canvas);
     }
+    for (const std::string& sentence : overhead_sentences(summary.overhead)) {
+      text += '\n' + wrap({sentence}, canvas);
+    }
     for (const Warning& warning : summary.warnings) {
       text += wrap({"warning: " + printable(warning.message), Emphasis::Caution}, canvas);
     }

@@ -93,6 +93,15 @@ std::vector<std::string> time_sentences(const Stats& stats) {
   return sentences;
 }
 
+std::vector<std::string> overhead_sentences(const Overhead& overhead) {
+  const auto fraction = overhead.fraction();
+  if (!fraction) {
+    return {};
+  }
+  return {fmt::format("The probes cost about {}, which is {}% of the calls' time.",
+                      format_duration(overhead.cost_ns), three_digits(100 * *fraction))};
+}
+
 std::vector<std::string> token_sentences(const TokenStats& tokens) {
   if (tokens.empty()) {
     return {};

@@ -12,6 +12,8 @@ std::vector<GridRow> split_grid(const Summary& summary, GroupBy by);
 
 // The split, and the tail whatever it shows.
 std::vector<std::string> time_sentences(const Stats& stats);
+// Empty unless it is known.
+std::vector<std::string> overhead_sentences(const Overhead& overhead);
 std::vector<std::string> token_sentences(const TokenStats& tokens);
 
 // Times are shown as seconds since `start_ns`.

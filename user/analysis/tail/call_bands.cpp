@@ -57,6 +57,7 @@ void CallBands::add(const Call& call, const OperatorTable* operators) {
     band[Size] += *size;
   }
   if (operators != nullptr) {
+    ++band[DetailedCalls];
     for (const auto& [id, stats] : operators->operators) {
       band.operators_ns[*stats.times.name] += stats.times.self_ns;
     }

@@ -27,6 +27,7 @@ enum class Sum : std::uint8_t {
   MinorFaults,
   SizedCalls,
   Size,  // the elements of the input, or else its batch size
+  DetailedCalls,
   GpuCalls,
   GpuWait,
   Count

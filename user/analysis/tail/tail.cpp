@@ -43,7 +43,7 @@ class Contrast {
 
   // A cause that brings on the signs of others comes before them.
   Verdict find_cause() const {
-    for (const auto test : {&Contrast::warmup, &Contrast::larger_input, &Contrast::gpu}) {
+    for (const auto test : {&Contrast::larger_input, &Contrast::warmup, &Contrast::gpu}) {
       if (Verdict verdict = (this->*test)()) {
         return verdict;
       }
@@ -91,14 +91,16 @@ class Contrast {
                    "in the model's first calls, while it warmed up");
   }
 
-  // Time may grow with the square of the size. A longer call waits longer for a CPU, but not out of
+  // Time may grow with the square of the size. A longer call waits longer, but not out of
   // proportion.
   Verdict larger_input() const {
     const double ratio =
         extra(Size, SizedCalls) > 0 ? slow(Size, SizedCalls) / std::max(usual(Size, SizedCalls), 1.0) : 1;
-    const double undue_wait_ns = slow(RunQueue, TimedCalls) - (usual(RunQueue, TimedCalls) * ratio);
-    const double explained_ns =
-        std::min(usual_ns() * ((ratio * ratio) - 1), extra_ns() - undue_wait_ns - extra(Pause, Calls));
+    const auto undue_ns = [&](Sum wait) {
+      return std::max(slow(wait, TimedCalls) - (usual(wait, TimedCalls) * ratio), 0.0);
+    };
+    const double undue_wait_ns = undue_ns(RunQueue) + std::max(undue_ns(Blocked), extra(Pause, Calls));
+    const double explained_ns = std::min(usual_ns() * ((ratio * ratio) - 1), extra_ns() - undue_wait_ns);
     if (ratio < kMarkedRatio || explained_ns < kMainShare * extra_ns()) {
       return std::nullopt;
     }
@@ -128,7 +130,8 @@ class Contrast {
   Verdict overlap() const {
     const double others = slow(OthersTenths, Calls) / 10;
     const double usually = usual(OthersTenths, Calls) / 10;
-    if (others < (kMarkedRatio * usually) + 0.5 ||
+    const bool shares_cpus = slow_[TimedCalls] == 0 || share(RunQueue) + share(OnCpu) >= kMainShare;
+    if (!shares_cpus || others < (kMarkedRatio * usually) + 0.5 ||
         usual_ns() * (others - usually) * 2 < kMainShare * extra_ns() * (usually + 1)) {
       return std::nullopt;
     }
@@ -152,9 +155,12 @@ class Contrast {
 
   // One that takes most of every call would get the blame for anything, so its share must have grown.
   Verdict one_operator() const {
+    if (slow_[DetailedCalls] < 0.99 * slow_[Calls] || usual_[DetailedCalls] < 0.99 * usual_[Calls]) {
+      return std::nullopt;
+    }
     for (const auto& [name, total_ns] : slow_.operators_ns) {
       const auto found = usual_.operators_ns.find(name);
-      const double before_ns = found != usual_.operators_ns.end() ? found->second / usual_[Calls] : 0;
+      const double before_ns = found != usual_.operators_ns.end() ? found->second / usual_[DetailedCalls] : 0;
       const double part = ((total_ns / slow_[Calls]) - before_ns) / extra_ns();
       if (part >= kMainShare && part >= (before_ns / usual_ns()) + 0.1) {
         return if_main(part, TailCause::Operator, fmt::format("in the operator {}", name));

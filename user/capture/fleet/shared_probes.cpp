@@ -49,8 +49,7 @@ bool has_changed(const FileId& before, const std::optional<FileId>& now) {
 bool can_share(const FunctionPlan& function) {
   const auto is_at_home = [&](const Site& site) { return site.file == function.entry.file; };
   return function.probe != nullptr && !function.probe->serves_operators() && !function.serves_gpu() &&
-         std::ranges::all_of(function.exits.returns, is_at_home) &&
-         std::ranges::all_of(function.exits.departures, is_at_home, &Departure::site);
+         std::ranges::all_of(function.exits.sites(), is_at_home);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ bool names_gpu_agent(pid_t pid) {
 }
 
 Result<std::string> check_injection(pid_t pid) {
-  const std::string path = read_variable(pid, kInjectionVariable).value_or("");
+  std::string path = read_variable(pid, kInjectionVariable).value_or("");
   if (path.empty()) {
     return fail("it was started without the CUPTI agent", how_to_inject());
   }

@@ -17,6 +17,10 @@ void end_span(ProcessScope& scope, SpanEnd span, const FrameEnd& end) {
   }
   span.time_ns = end.time_ns;
   span.times = end.times;
+  if (end.exit != nullptr) {
+    span.probes_inside_ns = scope.hit_costs().after_ns(*end.entry);
+    span.probes_outside_ns = scope.hit_costs().after_ns(end.exit->header);
+  }
   if (end.how == Ending::Departed) {
     span.timing = Timing::LowerBound;
   }

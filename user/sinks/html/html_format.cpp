@@ -101,7 +101,7 @@ class HtmlFormat final : public Format {
     html += summary.functions.empty()
                 ? ""
                 : side_by_side(table("summary", "Functions", function_grid(summary, GroupBy::Model)));
-    html += kLegend;
+    html += kLegend + paragraphs("overhead", overhead_sentences(summary.overhead));
     std::size_t sections = 0;
     for (const auto* rows : {&summary.models, &summary.functions, &summary.other_operators}) {
       for (const Row& row : *rows) {

@@ -35,6 +35,7 @@ void History::summary(const Summary& summary) {
 TopData History::view(const Summary& whole, bool only_latest) const {
   TopData data{.start_ns = whole.start_ns,
                .elapsed_ns = only_latest ? 0 : whole.elapsed_ns,
+               .is_latest = only_latest,
                .warnings = whole.warnings};
   const std::size_t first_shown = periods_.size() - std::min(periods_.size(), kPeriodsShown);
   std::int64_t observed_ns = only_latest ? 0 : whole.observed_ns;

@@ -18,6 +18,7 @@ struct TopData {
   std::vector<TopRow> rows;
   std::int64_t start_ns = 0;
   std::int64_t elapsed_ns = 0;
+  bool is_latest = true;
   std::vector<Warning> warnings;
 };
 

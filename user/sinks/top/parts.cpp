@@ -21,10 +21,9 @@ struct Column {
   int rank;  // the lowest is the last to go
 };
 
-constexpr std::array kColumns = {
-    Column{"RATE/S", 6, 0}, Column{"P50", 7, 2},      Column{"P99", 7, 1},
-    Column{"ERR", 5, 3},    Column{"ON CPU", 6, 5},   Column{"WAIT", 4, 5},
-    Column{"BLOCK", 5, 5},  Column{"RUNNING", 10, 4}, Column{"RATE, EACH PERIOD", History::kPeriodsKept, 6}};
+constexpr std::array kColumns = {Column{"RATE/S", 6, 0}, Column{"P50", 7, 2},      Column{"P99", 7, 1},
+                                 Column{"ERR", 5, 3},    Column{"ON CPU", 6, 5},   Column{"WAIT", 4, 5},
+                                 Column{"BLOCK", 5, 5},  Column{"RUNNING", 10, 4}, Column{"TREND", 8, 6}};
 constexpr int kRanks = 7;
 constexpr std::size_t kNarrowestName = 12;
 
@@ -44,7 +43,7 @@ std::string sparkline(const std::vector<double>& values, bool has_unicode) {
   return text;
 }
 
-std::vector<std::string> cells_of(const TopRow& top, bool has_unicode) {
+std::vector<std::string> cells_of(const TopRow& top, std::size_t periods, bool has_unicode) {
   const Stats& stats = top.row.stats;
   const auto percentile = [&](unsigned percent) {
     return stats.latency_ns.count() == 0 ? "-"
@@ -62,7 +61,7 @@ std::vector<std::string> cells_of(const TopRow& top, bool has_unicode) {
           stats.in_flight > 0 ? fmt::format("{} {}", stats.in_flight,
                                             format_duration(stats.oldest.all().front().call.duration_ns))
                               : "0",
-          sparkline(top.rates, has_unicode)};
+          sparkline({top.rates.end() - std::min(periods, top.rates.size()), top.rates.end()}, has_unicode)};
 }
 
 // Bars of equal ratio from the fastest call to the slowest.
@@ -128,12 +127,14 @@ RowLayout::RowLayout(const std::vector<const TopRow*>& rows, ScreenSize size)
     name_width_ = std::max(name_width_, display_width(top->title));
   }
   name_width_ = std::min(name_width_, std::max(size.width, used + 5) - used);
+  periods_ = std::min(History::kPeriodsKept,
+                      kColumns.back().width + size.width - std::min(size.width, used + name_width_));
 }
 
 std::string RowLayout::join(std::string_view name, const std::vector<std::string>& cells) const {
   std::string text = padded(shorten(name, name_width_), name_width_);
   for (std::size_t index = 0; index < cells.size(); ++index) {
-    const std::size_t width = kColumns.at(index).width;
+    const std::size_t width = index + 1 < kColumns.size() ? kColumns.at(index).width : periods_;
     const std::string cell =
         std::string(1 + width - std::min(width, display_width(cells[index])), ' ') + cells[index];
     // Half a figure would be a wrong one.
@@ -152,7 +153,7 @@ std::string RowLayout::heading() const {
 }
 
 std::string RowLayout::line(const TopRow& top) const {
-  return join(top.title, cells_of(top, size_.has_unicode));
+  return join(top.title, cells_of(top, periods_, size_.has_unicode));
 }
 
 std::vector<ScreenLine> detail_lines(const TopData& data, const TopRow* top, ScreenSize size) {
@@ -182,10 +183,10 @@ std::vector<ScreenLine> detail_lines(const TopData& data, const TopRow* top, Scr
   return lines;
 }
 
-std::vector<ScreenLine> foot_lines(const TopData& data, const TopRow* top) {
+std::vector<ScreenLine> foot_lines(const TopData& data, const TopRow* top, ScreenSize size) {
   std::vector<ScreenLine> lines;
   if (top != nullptr && top->row.stats.latency_ns.count() > 0) {
-    lines.push_back({printable(explain_tail(top->row.stats.bands).text)});
+    add_text(lines, wrap({printable(explain_tail(top->row.stats.bands).text)}, {size.width}));
   }
   if (!data.warnings.empty()) {
     lines.push_back({fmt::format("{} in the detail: {}", counted(data.warnings.size(), "warning"),

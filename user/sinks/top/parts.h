@@ -18,12 +18,13 @@ class RowLayout {
 
   ScreenSize size_;
   std::size_t name_width_ = 0;
+  std::size_t periods_ = 0;  // in the sparkline
   std::vector<bool> is_shown_;
 };
 
 // All that is known of a row, which may be null, and then the warnings.
 std::vector<ScreenLine> detail_lines(const TopData& data, const TopRow* top, ScreenSize size);
 // A row's tail, and the first warning.
-std::vector<ScreenLine> foot_lines(const TopData& data, const TopRow* top);
+std::vector<ScreenLine> foot_lines(const TopData& data, const TopRow* top, ScreenSize size);
 
 }  // namespace infertrace

@@ -97,8 +97,11 @@ std::vector<const TopRow*> TopView::choose_rows(const TopData& data) {
 }
 
 std::string TopView::status(const TopData& data, std::size_t shown) const {
+  if (data.elapsed_ns == 0) {
+    return "tracing; the first figures are on their way";
+  }
   return fmt::format(
-      "{}{} {}, by {}{}{}", is_paused_ ? "PAUSED  " : "", shows_latest_ ? "last" : "all",
+      "{}{} {}, by {}{}{}", is_paused_ ? "PAUSED  " : "", data.is_latest ? "last" : "all",
       format_duration(data.elapsed_ns), kOrders.at(order_).name, is_reversed_ ? " reversed" : "",
       filter_.empty() ? ""
                       : fmt::format(", {} of {} match '{}'", shown, data.rows.size(), printable(filter_)));
@@ -117,7 +120,7 @@ std::vector<ScreenLine> TopView::pane(const TopData& data, const TopRow* row, Sc
 std::vector<ScreenLine> TopView::draw(const TopData& data, ScreenSize size) {
   const std::vector<const TopRow*> rows = choose_rows(data);
   const TopRow* chosen = rows.empty() ? nullptr : rows[selected_];
-  std::vector<ScreenLine> foot = foot_lines(data, shows_detail_ ? nullptr : chosen);
+  std::vector<ScreenLine> foot = foot_lines(data, shows_detail_ ? nullptr : chosen, size);
   foot.push_back({is_typing_ ? "filter: " + printable(filter_) + "_" : kKeys, LineStyle::Heading});
   constexpr std::size_t kFewestAbove = 3;
   if (size.height < foot.size() + kFewestAbove) {
