@@ -24,16 +24,19 @@ struct {
   __type(value, struct it_hits);
 } hits SEC(".maps");
 
-// A program that slept or was preempted has not cost the target all that time.
+// Reading the clock costs too, so one hit in seven stands for all: an odd number, since hits come in pairs. A
+// program that slept or was preempted has not cost the target all that time.
 __noinline int count_hit(__u32 actions, __s64 began_ns) {
-  enum { LONGEST_NS = 20000 };
+  enum { ONE_IN = 7, LONGEST_NS = 20000 };
   const __u32 only = 0;
   struct it_hits* totals = bpf_map_lookup_elem(&hits, &only);
-  if (totals) {
+  if (!totals) {
+    return 0;
+  }
+  totals->stepped += actions & IT_STEPPED ? 1 : 0;
+  if ((__u32)++totals->count % ONE_IN == 0) {
     const __u64 taken_ns = now_ns() - began_ns;
-    totals->count++;
-    totals->stepped += actions & IT_STEPPED ? 1 : 0;
-    totals->program_ns += taken_ns < LONGEST_NS ? taken_ns : LONGEST_NS;
+    totals->program_ns += ONE_IN * (taken_ns < LONGEST_NS ? taken_ns : LONGEST_NS);
   }
   return 0;
 }
@@ -73,17 +76,18 @@ static __always_inline void enter(struct saved_registers* regs, const struct it_
     return;
   }
   const struct call_key key = {.sp = header->sp, .pid = header->pid};
+  struct call_slot* slot = slot_of(&key);
   if (!sent) {
-    bpf_map_delete_elem(&open_calls, &key);
+    forget_call(slot, &key);
     return;
   }
   // After a tail call, the reads to be made at the exit are still those of the function that made it.
-  struct open_call* caller = bpf_map_lookup_elem(&open_calls, &key);
+  struct open_call* caller = find_call(slot, &key);
   if (caller && caller->read_set && (caller->actions & IT_TAIL_CALLS) && caller->site != call.site &&
       caller->return_address == call.return_address) {
     caller->entry_ns = call.entry_ns;
   } else {
-    bpf_map_update_elem(&open_calls, &key, &call, BPF_ANY);
+    keep_call(slot, &key, &call);
   }
 }
 
@@ -92,7 +96,8 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
                                   const struct it_early_exit* early) {
   struct it_header* header = &record->header;
   const struct call_key key = {.sp = header->sp, .pid = header->pid};
-  struct open_call* call = bpf_map_lookup_elem(&open_calls, &key);
+  struct call_slot* slot = slot_of(&key);
+  struct open_call* call = find_call(slot, &key);
   // With another return address, the open call was left by longjmp and this is a later one's exit.
   if (!call || call->return_address != return_address(regs, header->sp)) {
     return;
@@ -111,7 +116,7 @@ static __always_inline void leave(struct saved_registers* regs, struct call_reco
     call->origins.values[IT_RETURN_VALUE] = early ? derive(regs, &early->result) : return_value(regs);
     read_values(call->read_set, IT_AT_EXIT, &call->origins, &record->values);
   }
-  bpf_map_delete_elem(&open_calls, &key);
+  forget_call(slot, &key);
   output(record, record->values.valid != 0, 0, 0);
 }
 

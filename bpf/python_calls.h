@@ -46,7 +46,7 @@ __noinline int is_submodule(const struct it_header* header, __u32 verdict) {
   }
   const struct thread_runtime thread = {header->tid, verdict};
   const struct outer_call* outer = bpf_map_lookup_elem(&outer_calls, &thread);
-  const struct open_call* open = outer ? bpf_map_lookup_elem(&open_calls, &outer->key) : NULL;
+  const struct open_call* open = outer ? find_call(slot_of(&outer->key), &outer->key) : NULL;
   if (open && open->entry_ns == outer->entry_ns && open->entry_ns >= state.enabled_ns &&
       outer->key.sp > header->sp) {
     return 1;

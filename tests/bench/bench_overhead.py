@@ -115,7 +115,7 @@ def test_onnxruntime(start, trace, onnx_models, tmp_path):
         "ONNX Runtime",
         server,
         "run a plain 10000 1 16 1",
-        ["OrtApi::Run", "InferenceSession::Run"],
+        ["Run", "InferenceSession::Run"],
         trace,
         tmp_path,
     )
@@ -136,13 +136,13 @@ def test_pytorch(start, trace, tmp_path):
 @pytest.mark.parametrize("jdk", [17], indirect=True)
 def test_the_jvm(start_jvm, trace, onnx_models, tmp_path):
     driver = start_jvm()
-    driver.ask("load a ort", onnx_models / "small.onnx")
+    driver.ask("load a onnxruntime", onnx_models / "small.onnx")
     driver.ask("run a 50000 1 16 1")
     side_by_side(
         "ONNX Runtime for Java",
         driver,
         "run a 8000 1 16 1",
-        ["OrtApi::Run", "InferenceSession::Run"],
+        ["Run", "InferenceSession::Run"],
         trace,
         tmp_path,
     )

@@ -6,6 +6,7 @@
     return usleep(microseconds);    \
   }
 
+// NOLINTBEGIN(readability-identifier-naming): these are the driver's names
 SUCCEED(cuDevicePrimaryCtxRetain, 1)
 SUCCEED(cuLaunchKernel, 2)
 SUCCEED(cuGraphLaunch, 3)
@@ -14,3 +15,4 @@ SUCCEED(cuMemcpyDtoH_v2, 5)
 SUCCEED(cuMemAlloc_v2, 6)
 SUCCEED(cuMemFree_v2, 7)
 SUCCEED(cuStreamSynchronize, 2000)
+// NOLINTEND(readability-identifier-naming)

@@ -72,9 +72,9 @@ SUBJECT long changes_priority(long microseconds) {
 
 // Its exit can be probed at the stack protector's jump.
 SUBJECT long guarded(long value) {
-  volatile char bytes[16];
-  bytes[value & 15] = 1;
-  return bytes[value & 15];
+  auto* bytes = static_cast<volatile char*>(__builtin_alloca(1 + (value & 15)));
+  bytes[0] = 1;
+  return bytes[0];
 }
 
 SUBJECT long touches_pages(long count) {

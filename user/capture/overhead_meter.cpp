@@ -30,7 +30,7 @@ namespace {
 
 // The median round, without the program's own part.
 std::int64_t time_hit(const BpfTracer& tracer, void (*function)()) {
-  constexpr int kCalls = 20;
+  constexpr int kCalls = 21;
   std::array<std::int64_t, 9> rounds_ns{};
   for (std::int64_t& round_ns : rounds_ns) {
     const it_hits before = tracer.hits();

@@ -13,6 +13,8 @@ namespace {
 
 // Small enough that signals and timers are still served under a flood.
 constexpr std::size_t kBatchRecords = 16384;
+// Few enough to stay in the processor's and the allocator's caches.
+constexpr std::size_t kRecordsAtOnce = 4;
 constexpr std::size_t kGpuBatches = 256;
 constexpr std::int64_t kGpuPatienceNs = 5 * kSecond;
 constexpr auto kAgentPoll = std::chrono::milliseconds(2);
@@ -220,8 +222,12 @@ bool UprobeSource::process_gpu_batches(std::int64_t until_ns, std::size_t limit)
 bool UprobeSource::process_batch() {
   const std::int64_t now_ns = monotonic_ns();
   std::int64_t reached_ns = 0;
-  const bool more = queue_.size() >= kBatchRecords || tracer_->drain(queue_, kBatchRecords);
-  for (std::size_t left = kBatchRecords; left > 0 && !queue_.empty(); --left) {
+  bool more = true;
+  for (std::size_t left = kBatchRecords; left > 0; --left) {
+    more = queue_.empty() && more ? tracer_->drain(queue_, kRecordsAtOnce) : more;
+    if (queue_.empty()) {
+      break;
+    }
     const Record record = std::move(queue_.front());
     queue_.pop_front();
     reached_ns = latest_record_ns_ = record.header.time_ns;

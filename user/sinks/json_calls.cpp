@@ -1,9 +1,20 @@
 #include "sinks/json_calls.h"
 
+#include <fmt/compile.h>
+
 #include "analysis/tail/tail.h"
+#include "base/text.h"
 
 namespace infertrace {
 namespace {
+
+std::string quoted(const std::string* text) {
+  if (text == nullptr) {
+    return "null";
+  }
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+  return std::ranges::all_of(*text, is_plain) ? '"' + *text + '"' : json_text(*text);
+}
 
 Json split_json(const ThreadTimes& times, std::int64_t blocked_ns) {
   return {{"on_cpu", times.on_cpu_ns}, {"run_queue", times.run_queue_ns}, {"blocked", blocked_ns}};
@@ -17,7 +28,7 @@ Json scheduling_json(const ThreadTimes& times) {
 }
 
 Json slow_call_json(const LongCall& slow) {
-  Json out = call_json(slow.call);
+  Json out = Json::parse('{' + call_members(slow.call) + '}');
   if (slow.top_operator) {
     out["top_operator"] = {{"name", *slow.top_operator->name}, {"self_ns", slow.top_operator->self_ns}};
   }
@@ -44,46 +55,42 @@ Json phase_json(const PhaseStats& phase) {
 
 }  // namespace
 
-Json call_json(const Call& call) {
+std::string call_members(const Call& call) {
   const SpanBegin& begin = call.begin;
-  Json out = {{"id", begin.id},
-              {"parent", begin.parent != 0 ? Json(begin.parent) : Json()},
-              {"kind", name_of(begin.kind)},
-              {"pid", call.process->pid},
-              {"tid", begin.tid},
-              {"runtime", call.model != nullptr ? Json(call.model->runtime) : or_null(call.runtime)},
-              {"model", call.model != nullptr ? Json(call.model->name) : Json()},
-              {"name", *call.name},
-              {"start_ns", begin.time_ns},
-              {"duration_ns", call.duration_ns},
-              {"timing", name_of(call.timing)},
-              {"batch", or_null(begin.batch)},
-              {"input_shape", or_null(begin.input_shape)},
-              {"outcome", name_of(call.outcome)}};
+  const std::string* runtime = call.model != nullptr ? &call.model->runtime : call.runtime;
+  std::string text;
+  const auto out = std::back_inserter(text);
+  fmt::format_to(out, FMT_COMPILE(R"("id":{},"parent":{},"kind":"{}","pid":{},"tid":{},"runtime":{},"model":{},"name":{},)"
+                 R"("start_ns":{},"duration_ns":{},"timing":"{}","batch":{},"input_shape":{},"outcome":"{}")"),
+                 begin.id, begin.parent != 0 ? std::to_string(begin.parent) : "null", name_of(begin.kind), call.process->pid, begin.tid,
+                 quoted(runtime), quoted(call.model != nullptr ? &call.model->name : nullptr), quoted(call.name), begin.time_ns, call.duration_ns,
+                 name_of(call.timing), begin.batch ? std::to_string(*begin.batch) : "null", begin.input_shape ? shape_text(*begin.input_shape) : "null", name_of(call.outcome));
   if (call.is_detail()) {
-    out.update(
-        {{"node", or_null(call.node)}, {"self_ns", call.self_ns}, {"placement", name_of(begin.placement)}});
+    fmt::format_to(out, R"(,"node":{},"self_ns":{},"placement":"{}")", quoted(call.node), call.self_ns, name_of(begin.placement));
   }
   if (call.engine_ns) {
-    out["engine_ns"] = *call.engine_ns;
+    fmt::format_to(out, R"(,"engine_ns":{})", *call.engine_ns);
   }
   if (call.stack != nullptr) {
-    out.update({{"stack", call.stack->frames}, {"stack_complete", call.stack->complete}});
+    fmt::format_to(out, R"(,"stack":{},"stack_complete":{})", json_text(call.stack->frames), call.stack->complete);
   }
-  if (call.begin.kind == SpanKind::Inference || call.begin.kind == SpanKind::Custom) {
-    out["time_ns"] = call.times ? split_json(*call.times, call.blocked_ns()) : Json();
-    out["scheduling"] = call.times ? scheduling_json(*call.times) : Json();
+  if (const auto& times = call.times) {
+    fmt::format_to(out, FMT_COMPILE(R"(,"time_ns":{{"on_cpu":{},"run_queue":{},"blocked":{}}},)"
+                   R"("scheduling":{{"throttled_ns":{},"context_switches":{},"major_faults":{},"minor_faults":{}}})"),
+                   times->on_cpu_ns, times->run_queue_ns, call.blocked_ns(), times->throttled_ns, times->switches, times->major_faults, times->minor_faults);
+  } else if (begin.kind == SpanKind::Inference || begin.kind == SpanKind::Custom) {
+    text += R"(,"time_ns":null,"scheduling":null)";
   }
-  if (call.begin.kind == SpanKind::Inference) {
-    out["other_inferences"] = static_cast<double>(call.circumstances.others_tenths) / 10;
+  if (begin.kind == SpanKind::Inference) {
+    fmt::format_to(out, R"(,"other_inferences":{}.{})", call.circumstances.others_tenths / 10, call.circumstances.others_tenths % 10);
   }
   if (call.circumstances.pause_ns > 0) {
-    out["jvm_pause_ns"] = call.circumstances.pause_ns;
+    fmt::format_to(out, R"(,"jvm_pause_ns":{})", call.circumstances.pause_ns);
   }
   if (call.tokens.prefill + call.tokens.decode > 0) {
-    out["tokens"] = {{"prefill", call.tokens.prefill}, {"decode", call.tokens.decode}};
+    fmt::format_to(out, R"(,"tokens":{{"prefill":{},"decode":{}}})", call.tokens.prefill, call.tokens.decode);
   }
-  return out;
+  return text;
 }
 
 Json explanation_json(const Stats& stats) {

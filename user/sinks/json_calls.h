@@ -6,7 +6,8 @@
 
 namespace infertrace {
 
-Json call_json(const Call& call);
+// Without the braces. It is written straight out, since building a document for each call is too slow.
+std::string call_members(const Call& call);
 // time_ns, scheduling, tail, slowest and running.
 Json explanation_json(const Stats& stats);
 Json tokens_json(const TokenStats& tokens);

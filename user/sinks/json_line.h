@@ -37,10 +37,14 @@ inline Json warnings_json(const std::vector<Warning>& warnings) {
 
 // Bytes that are not UTF-8 become U+FFFD, and all else outside ASCII is escaped, so no name can break a line
 // or reach a terminal raw.
+inline std::string json_text(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
 inline std::string json_line(const char* type, const Json& fields) {
   Json object = {{"schema", 1}, {"type", type}};
   object.update(fields);
-  return object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+  return json_text(object) + '\n';
 }
 
 }  // namespace infertrace

@@ -45,6 +45,10 @@ void OutputQueue::run(const std::shared_ptr<Shared>& shared) {
       shared->written += piece.size();
     }
     shared->changed.notify_all();
+    // Lines gather meanwhile. A wake-up for each would cost more than making it.
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    lock.lock();
   }
 }
 
