@@ -28,7 +28,8 @@ struct {
   __type(value, struct open_call);
 } open_calls SEC(".maps");
 
-// Most calls get a slot here, which costs far less than the map. A call whose slot is taken goes into the map.
+// Most calls get a slot here, which costs far less than the map. A call whose slot is taken goes into the
+// map.
 enum { SLOT_BITS = 12 };
 
 struct call_slot {
@@ -61,7 +62,8 @@ static __always_inline struct open_call* find_call(struct call_slot* slot, const
   return slot && slot->has_spilled ? bpf_map_lookup_elem(&open_calls, key) : NULL;
 }
 
-static __always_inline void keep_call(struct call_slot* slot, const struct call_key* key, const struct open_call* call) {
+static __always_inline void keep_call(struct call_slot* slot, const struct call_key* key,
+                                      const struct open_call* call) {
   const __u64 owner = owner_of(key);
   if (slot && (slot->owner == owner || __sync_val_compare_and_swap(&slot->owner, 0, owner) == 0)) {
     slot->call = *call;

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import statistics
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,14 +12,14 @@ from bench_fleet import cpu_s, resident_mb
 from frameworks import python_driver
 from harness import (
     INFERTRACE,
-    Child,
-    size_for_a_millisecond,
-    wait_until,
     TARGETS,
+    Child,
     json_lines,
     ort_command,
     probes,
     run,
+    size_for_a_millisecond,
+    wait_until,
 )
 from rivals import bpftrace, empty_probes
 
@@ -29,8 +30,9 @@ def spread(values, digits=2):
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def mean_us(reply):
-    return reply["sum_ns"] / reply["calls"] / 1e3
+def best_us(driver, command):
+    """The mean call of the fastest of many short runs, since the machine's speed wanders."""
+    return min(reply["sum_ns"] / reply["calls"] / 1e3 for reply in (driver.ask(command) for _ in range(40)))
 
 
 def side_by_side(title, driver, command, function, trace, folder, options=()):
@@ -71,21 +73,23 @@ def side_by_side(title, driver, command, function, trace, folder, options=()):
         tracer.kill_group()
 
     path, first = min(listed, key=lambda each: function.index(each[1]["name"]))
+    # In an executable at a fixed address, bpftrace needs the file offset.
+    address = first["offsets"][0] if "python" in Path(path).name else first["address"]
     ways = {
         "floor": floor,
         "infertrace": infertrace,
         "-w": lambda: infertrace("-w", folder / f"{time.monotonic_ns()}.itrace"),
         "--events": with_lines,
-        "bpftrace histogram": lambda: bpftrace(driver.pid, path, first["address"], "histogram"),
-        "bpftrace lines": lambda: bpftrace(driver.pid, path, first["address"], "lines"),
+        "bpftrace histogram": lambda: bpftrace(driver.pid, path, address, "histogram"),
+        "bpftrace lines": lambda: bpftrace(driver.pid, path, address, "lines"),
     }
     driver.ask(command)
     untraced, added = [], {name: [] for name in ways}
     for _ in range(ROUNDS):
         for name, way in ways.items():
-            untraced.append(mean_us(driver.ask(command)))
+            untraced.append(best_us(driver, command))
             with way():
-                added[name].append(mean_us(driver.ask(command)) - untraced[-1])
+                added[name].append(best_us(driver, command) - untraced[-1])
     print(f"\n{title}, us: untraced {spread(untraced)}; estimated {spread(estimates)}")
     print(*(f"  {name} adds {spread(values)}" for name, values in added.items()), sep="\n")
     return {name: statistics.median(values) for name, values in (added | {"estimate": estimates}).items()}
@@ -93,7 +97,7 @@ def side_by_side(title, driver, command, function, trace, folder, options=()):
 
 def test_a_tiny_function(subject, trace, tmp_path):
     added = side_by_side(
-        "a tiny function", subject, "call guarded 40000 1 0", ["guarded"], trace, tmp_path, probes("guarded")
+        "a tiny function", subject, "call guarded 2000 1 0", ["guarded"], trace, tmp_path, probes("guarded")
     )
     limits = {
         "infertrace / floor": 1.3,
@@ -114,7 +118,7 @@ def test_onnxruntime(start, trace, onnx_models, tmp_path):
     side_by_side(
         "ONNX Runtime",
         server,
-        "run a plain 10000 1 16 1",
+        "run a plain 400 1 16 1",
         ["Run", "InferenceSession::Run"],
         trace,
         tmp_path,
@@ -124,12 +128,12 @@ def test_onnxruntime(start, trace, onnx_models, tmp_path):
 def test_llama(gguf_models, start, trace, tmp_path):
     driver = start(TARGETS / "llama_driver")
     driver.ask("load a path", gguf_models / "tiny.gguf")
-    side_by_side("llama.cpp", driver, "decode a 1500 1 1", ["llama_decode"], trace, tmp_path)
+    side_by_side("llama.cpp", driver, "decode a 60 1 1", ["llama_decode"], trace, tmp_path)
 
 
 def test_pytorch(start, trace, tmp_path):
     side_by_side(
-        "PyTorch", start(*python_driver("torch")), "run net 1500 2 16", ["slot_tp_call"], trace, tmp_path
+        "PyTorch", start(*python_driver("torch")), "run net 50 2 16", ["slot_tp_call"], trace, tmp_path
     )
 
 
@@ -141,7 +145,7 @@ def test_the_jvm(start_jvm, trace, onnx_models, tmp_path):
     side_by_side(
         "ONNX Runtime for Java",
         driver,
-        "run a 8000 1 16 1",
+        "run a 300 1 16 1",
         ["Run", "InferenceSession::Run"],
         trace,
         tmp_path,
@@ -182,7 +186,8 @@ def test_two_threads_flat_out_for_a_minute(subject, trace):
     share = (cpu_s(tracer) - cpu_before) / (time.monotonic() - began)
     summary = tracer.stop()
     print(
-        f"\n{calls / 60:.0f} calls a second; lost {summary['lost']['events']}; {share:.0%} of a core; {sizes[1]:.1f} to {sizes[-1]:.1f} MB"
+        f"\n{calls / 60:.0f} calls a second; lost {summary['lost']['events']}; {share:.0%} of a "
+        f"core; {sizes[1]:.1f} to {sizes[-1]:.1f} MB"
     )
     assert (summary.function("guarded")["calls"], sizes[-1] < min(60, 1.1 * sizes[1]), share < 0.1) == (
         calls,

@@ -46,7 +46,10 @@ def empty_probes(pid, path, offsets):
 def bpftrace(pid, path, address, job):
     """With a return probe, which is how bpftrace does it. The benchmarks' calls throw nothing."""
     place = f"{path}:{address:#x}"
-    script = f"uprobe:{place} {{ {ENTRY} }} uretprobe:{place} /@start[tid]/ {{ {EXITS[job]} delete(@start[tid]); }}"
+    script = (
+        f"uprobe:{place} {{ {ENTRY} }} uretprobe:{place} /@start[tid]/ "
+        f"{{ {EXITS[job]} delete(@start[tid]); }}"
+    )
     ready = 'interval:ms:50 /!@ready/ { @ready = 1; printf("ready\\n"); }'
     with tempfile.NamedTemporaryFile("r") as output:
         tracer = Child(["bpftrace", "--unsafe", "-p", pid, "-e", f"{script} {ready}"], stdout=output)

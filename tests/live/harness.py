@@ -25,7 +25,7 @@ SUBJECT_DRIVER = TARGETS / "subject_driver"
 ARCH = "x64" if os.uname().machine == "x86_64" else "arm64"
 
 # Bounds a hang. It is no statement about speed.
-PATIENCE_S = 25
+PATIENCE_S = 60
 
 
 def wait_until(condition):

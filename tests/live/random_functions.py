@@ -39,6 +39,7 @@ def source(count, seed):
             chance.choice(["return r;", "return r;", "return {value};", "*cell = b & 1; return *cell;"])
         )
         functions.append(
-            f"{chance.choice(['long', 'unsigned'])} random_{number}_f(long a, long b, long* cell) {{ long r = (a + {number * 2}) % {number + 2} & 1; {body} out: {ending} }}"
+            f"{chance.choice(['long', 'unsigned'])} random_{number}_f(long a, long b, long* cell) "
+            f"{{ long r = (a + {number * 2}) % {number + 2} & 1; {body} out: {ending} }}"
         )
     return PRELUDE + "\n".join(functions)

@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint64_t kMaxNestingBytes = 1U << 20;
 // Some exceptions are never seen caught, such as Rust's panics.
 constexpr std::size_t kMaxThrows = 16;
+constexpr std::size_t kMaxSpare = 16;
 
 }  // namespace
 
@@ -33,7 +34,7 @@ bool CallPairer::enter(const Record& record, const FunctionPlan& function) {
   }
   Thread& thread = threads_[entry.tid];
   const Frame* parent = find_parent(thread, entry);
-  std::vector<Frame>& frames = calls_[entry.sp];
+  std::vector<Frame>& frames = frames_at(entry.sp);
   Frame frame{
       .function = &function, .entry = entry, .clocks = record.clocks, .latest_entry_ns = entry.time_ns};
   listener_.opened(frame, frames.empty() ? parent : &frames.back(), record);
@@ -41,6 +42,16 @@ bool CallPairer::enter(const Record& record, const FunctionPlan& function) {
   ++open_frames_;
   thread.stack.push_back(entry.sp);
   return true;
+}
+
+std::vector<Frame>& CallPairer::frames_at(std::uint64_t sp) {
+  if (spare_.empty() || calls_.contains(sp)) {
+    return calls_[sp];
+  }
+  spare_.back().key() = sp;
+  const auto added = calls_.insert(std::move(spare_.back())).position;
+  spare_.pop_back();
+  return added->second;
 }
 
 const Frame* CallPairer::find_parent(Thread& thread, const it_header& entry) const {
@@ -138,7 +149,10 @@ CallPairer::Calls::iterator CallPairer::close(Calls::iterator call, FrameEnd end
     listener_.closed(frame, end);
   }
   open_frames_ -= call->second.size();
-  return calls_.erase(call);
+  call->second.clear();
+  spare_.resize(std::min(spare_.size(), kMaxSpare));
+  spare_.push_back(calls_.extract(call++));
+  return call;
 }
 
 }  // namespace infertrace

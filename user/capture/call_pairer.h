@@ -94,11 +94,13 @@ class CallPairer {
   using Calls = std::map<std::uint64_t, std::vector<Frame>>;
 
   const Frame* find_parent(Thread& thread, const it_header& entry) const;
+  std::vector<Frame>& frames_at(std::uint64_t sp);
   Calls::iterator close(Calls::iterator call, FrameEnd end);
   Calls::iterator close_unseen(Calls::iterator call);
 
   FrameListener& listener_;
   Calls calls_;
+  std::vector<Calls::node_type> spare_;  // so that a call needs no allocation
   std::size_t open_frames_ = 0;
   std::unordered_map<std::uint32_t, Thread> threads_;
 };

@@ -3,11 +3,14 @@
 namespace infertrace {
 
 CallRouter::Process& CallRouter::process(pid_t pid) {
+  if (latest_ != nullptr && latest_->scope.pid() == pid) {
+    return *latest_;
+  }
   std::unique_ptr<Process>& state = processes_[pid];
   if (!state) {
     state = std::make_unique<Process>(pid, *this);
   }
-  return *state;
+  return *(latest_ = state.get());
 }
 
 void CallRouter::handle(const Record& record) {
@@ -87,6 +90,7 @@ void CallRouter::interrupt() {
 }
 
 void CallRouter::end_process(pid_t pid) {
+  latest_ = nullptr;
   if (const auto ended = processes_.extract(pid)) {
     ended.mapped()->pairer.abandon_all();
     ended.mapped()->spans.interrupt();

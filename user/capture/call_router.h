@@ -68,6 +68,7 @@ class CallRouter {
   StalenessCheck is_stale_;
   FunctionNames function_names_;
   std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
+  Process* latest_ = nullptr;
 };
 
 }  // namespace infertrace

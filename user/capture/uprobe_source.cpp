@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <thread>
 
 #include "base/clock.h"
@@ -228,10 +229,9 @@ bool UprobeSource::process_batch() {
     if (queue_.empty()) {
       break;
     }
-    const Record record = std::move(queue_.front());
+    reached_ns = latest_record_ns_ = queue_.front().header.time_ns;
+    process(queue_.front());
     queue_.pop_front();
-    reached_ns = latest_record_ns_ = record.header.time_ns;
-    process(record);
   }
   const bool is_behind = more || !queue_.empty();
   const bool gpu_is_behind = process_gpu_batches(is_behind ? reached_ns : now_ns, kGpuBatches);
@@ -276,11 +276,12 @@ void UprobeSource::report_losses() {
   }
 }
 
+// The first record in the queue is the one that asks.
 bool UprobeSource::is_stale(pid_t pid, Handle handle) {
   if (queue_.size() < kRingRecords) {
     tracer_->drain(queue_, kRingRecords);
   }
-  return std::ranges::any_of(queue_, [&](const Record& record) {
+  return std::ranges::any_of(queue_ | std::views::drop(1), [&](const Record& record) {
     if (static_cast<pid_t>(record.header.pid) != pid) {
       return false;
     }

@@ -12,7 +12,9 @@ std::string quoted(const std::string* text) {
   if (text == nullptr) {
     return "null";
   }
-  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
   return std::ranges::all_of(*text, is_plain) ? '"' + *text + '"' : json_text(*text);
 }
 
@@ -60,29 +62,41 @@ std::string call_members(const Call& call) {
   const std::string* runtime = call.model != nullptr ? &call.model->runtime : call.runtime;
   std::string text;
   const auto out = std::back_inserter(text);
-  fmt::format_to(out, FMT_COMPILE(R"("id":{},"parent":{},"kind":"{}","pid":{},"tid":{},"runtime":{},"model":{},"name":{},)"
-                 R"("start_ns":{},"duration_ns":{},"timing":"{}","batch":{},"input_shape":{},"outcome":"{}")"),
-                 begin.id, begin.parent != 0 ? std::to_string(begin.parent) : "null", name_of(begin.kind), call.process->pid, begin.tid,
-                 quoted(runtime), quoted(call.model != nullptr ? &call.model->name : nullptr), quoted(call.name), begin.time_ns, call.duration_ns,
-                 name_of(call.timing), begin.batch ? std::to_string(*begin.batch) : "null", begin.input_shape ? shape_text(*begin.input_shape) : "null", name_of(call.outcome));
+  fmt::format_to(
+      out,
+      FMT_COMPILE(
+          R"("id":{},"parent":{},"kind":"{}","pid":{},"tid":{},"runtime":{},"model":{},"name":{},)"
+          R"("start_ns":{},"duration_ns":{},"timing":"{}","batch":{},"input_shape":{},"outcome":"{}")"),
+      begin.id, begin.parent != 0 ? std::to_string(begin.parent) : "null", name_of(begin.kind),
+      call.process->pid, begin.tid, quoted(runtime),
+      quoted(call.model != nullptr ? &call.model->name : nullptr), quoted(call.name), begin.time_ns,
+      call.duration_ns, name_of(call.timing), begin.batch ? std::to_string(*begin.batch) : "null",
+      begin.input_shape ? shape_text(*begin.input_shape) : "null", name_of(call.outcome));
   if (call.is_detail()) {
-    fmt::format_to(out, R"(,"node":{},"self_ns":{},"placement":"{}")", quoted(call.node), call.self_ns, name_of(begin.placement));
+    fmt::format_to(out, R"(,"node":{},"self_ns":{},"placement":"{}")", quoted(call.node), call.self_ns,
+                   name_of(begin.placement));
   }
   if (call.engine_ns) {
     fmt::format_to(out, R"(,"engine_ns":{})", *call.engine_ns);
   }
   if (call.stack != nullptr) {
-    fmt::format_to(out, R"(,"stack":{},"stack_complete":{})", json_text(call.stack->frames), call.stack->complete);
+    fmt::format_to(out, R"(,"stack":{},"stack_complete":{})", json_text(call.stack->frames),
+                   call.stack->complete);
   }
   if (const auto& times = call.times) {
-    fmt::format_to(out, FMT_COMPILE(R"(,"time_ns":{{"on_cpu":{},"run_queue":{},"blocked":{}}},)"
-                   R"("scheduling":{{"throttled_ns":{},"context_switches":{},"major_faults":{},"minor_faults":{}}})"),
-                   times->on_cpu_ns, times->run_queue_ns, call.blocked_ns(), times->throttled_ns, times->switches, times->major_faults, times->minor_faults);
+    fmt::format_to(
+        out,
+        FMT_COMPILE(
+            R"(,"time_ns":{{"on_cpu":{},"run_queue":{},"blocked":{}}},)"
+            R"("scheduling":{{"throttled_ns":{},"context_switches":{},"major_faults":{},"minor_faults":{}}})"),
+        times->on_cpu_ns, times->run_queue_ns, call.blocked_ns(), times->throttled_ns, times->switches,
+        times->major_faults, times->minor_faults);
   } else if (begin.kind == SpanKind::Inference || begin.kind == SpanKind::Custom) {
     text += R"(,"time_ns":null,"scheduling":null)";
   }
   if (begin.kind == SpanKind::Inference) {
-    fmt::format_to(out, R"(,"other_inferences":{}.{})", call.circumstances.others_tenths / 10, call.circumstances.others_tenths % 10);
+    fmt::format_to(out, R"(,"other_inferences":{}.{})", call.circumstances.others_tenths / 10,
+                   call.circumstances.others_tenths % 10);
   }
   if (call.circumstances.pause_ns > 0) {
     fmt::format_to(out, R"(,"jvm_pause_ns":{})", call.circumstances.pause_ns);

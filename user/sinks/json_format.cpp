@@ -138,7 +138,9 @@ class JsonFormat final : public Format {
                                {"unix_ns", ready.unix_ns}});
   }
 
-  std::string call(const Call& call) override { return R"({"schema":1,"type":"call",)" + call_members(call) + "}\n"; }
+  std::string call(const Call& call) override {
+    return R"({"schema":1,"type":"call",)" + call_members(call) + "}\n";
+  }
 
   std::string gpu(const GpuActivity& activity) override {
     return activity.kind == GpuKind::Inference ? json_line("gpu", gpu_inference_json(activity)) : "";

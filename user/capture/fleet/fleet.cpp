@@ -20,12 +20,12 @@ constexpr std::size_t kMaxLayerFiles = 8192;
 
 }  // namespace
 
-Result<std::unique_ptr<Fleet>> Fleet::create(FleetParts parts, std::optional<Cgroup> cgroup) {
+Result<std::unique_ptr<Fleet>> Fleet::create(FleetParts parts, const std::optional<Cgroup>& cgroup) {
   MappingWatch watch = TRY(MappingWatch::open());
-  return std::make_unique<Fleet>(parts, std::move(watch), std::move(cgroup));
+  return std::make_unique<Fleet>(parts, std::move(watch), cgroup);
 }
 
-Fleet::Fleet(FleetParts parts, MappingWatch watch, std::optional<Cgroup> cgroup)
+Fleet::Fleet(FleetParts parts, MappingWatch watch, const std::optional<Cgroup>& cgroup)
     : parts_(parts),
       shared_(parts.tracer, parts.linker, parts.sites),
       finder_(std::move(watch), cgroup, parts.planner, parts.sink),

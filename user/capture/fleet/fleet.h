@@ -21,8 +21,8 @@ struct FleetParts {
 class Fleet {
  public:
   // With a cgroup no probe is shared, since processes outside it would pay for that.
-  static Result<std::unique_ptr<Fleet>> create(FleetParts parts, std::optional<Cgroup> cgroup);
-  Fleet(FleetParts parts, MappingWatch watch, std::optional<Cgroup> cgroup);
+  static Result<std::unique_ptr<Fleet>> create(FleetParts parts, const std::optional<Cgroup>& cgroup);
+  Fleet(FleetParts parts, MappingWatch watch, const std::optional<Cgroup>& cgroup);
   Fleet(const Fleet&) = delete;
   Fleet& operator=(const Fleet&) = delete;
   ~Fleet() { resolve_layers_with({}); }
