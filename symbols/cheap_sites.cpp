@@ -157,7 +157,7 @@ std::optional<EarlyExit> Body::early_exit(const Way& way, std::size_t exit) cons
                    effect->writes_elsewhere ? Derived() : effect->result};
 }
 
-void Body::move_exits(Exits& exits, bool needs_result) {
+void Body::move_exits(Exits& exits, const Site& entry, bool needs_result) {
   for (std::size_t index = 0; index < code_.size(); ++index) {
     has_indirect_jumps_ |= is_indirect(code_[index]);
     if (is_direct_jump(code_[index])) {
@@ -180,7 +180,9 @@ void Body::move_exits(Exits& exits, bool needs_result) {
     std::vector<EarlyExit> moved;
     for (const Way& way : *ways) {
       const auto early = early_exit(way, *exit);
-      if (!early || (needs_result && !early->result.is_known)) {
+      // At the entry itself it would leave nothing to time.
+      if (!early || (early->site.file == entry.file && early->site.address == entry.address) ||
+          (needs_result && !early->result.is_known)) {
         return false;
       }
       moved.push_back(*early);

@@ -22,7 +22,7 @@ class Body {
   void add(const std::vector<Instruction>& range);
 
   // Puts the jumps that lead into each of this file's returns in its place, where that is safe and cheaper.
-  void move_exits(Exits& exits, bool needs_result);
+  void move_exits(Exits& exits, const Site& entry, bool needs_result);
 
  private:
   struct Way {

@@ -47,7 +47,7 @@ class Walker {
         std::ranges::all_of(walked_, [](const auto& each) { return each.second.has_value(); });
     for (auto& [file, body] : bodies_) {
       if (choice.cheap && is_whole) {
-        body.move_exits(exits_, choice.needs_result);
+        body.move_exits(exits_, entry_, choice.needs_result);
       }
     }
     return std::move(exits_);

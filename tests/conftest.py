@@ -1,7 +1,6 @@
 import contextlib
 import os
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from frameworks import PYTHONS, WHISPER, python_driver
 from harness import LLAMA, ROOT, SUBJECT, SUBJECT_DRIVER, TARGETS, Child, Tracer, ort_library, wait_until
 from jvm import JARS, JDK_17, JDK_25, java_command
-from llama_server import is_healthy
+from llama_server import free_port, is_healthy
 from models import write_decoder, write_encoder, write_whisper
 from sandbox import Sandbox
 from scripts import LIBCUDA
@@ -78,6 +77,7 @@ def onnx_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnx")
     write_mlp(folder / "small.onnx", width=16, layers=2)
     write_mlp(folder / "other.onnx", width=8, layers=1)
+    write_mlp(folder / "deep.onnx", width=256, layers=16)
     write_mlp(folder / "large.onnx", width=256, layers=4)
     return folder
 
@@ -219,8 +219,7 @@ def cgroup():
 @pytest.fixture
 def start_llama_server(own):
     def start_with(model, *flags):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
+        port = free_port()
         options = ["-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "-t", 1, *flags]
         server = own(Child([LLAMA / "bin" / "llama-server", *options]))
         server.port = port

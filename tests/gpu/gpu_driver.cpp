@@ -183,22 +183,23 @@ void flood(Words& words, Tally& tally) {
   for (int index = 0, count = words.number(); index < count; ++index) {
     wait_until(start_ns + (index * period_ns));
     tally.measure(500, [&] {
-      return player_infer("flood", 1, [&] {
-               for (int launch = 0; launch < 500; ++launch) {
-                 ++correlation;
-                 const std::int64_t time_ns = now_ns();
-                 happen({.what = Happening::Runtime,
-                         .correlation = correlation,
-                         .start_ns = time_ns,
-                         .duration_ns = 20,
-                         .detail = kLaunchKernel});
-                 happen({.what = Happening::Kernel,
-                         .correlation = correlation,
-                         .start_ns = time_ns + 5000,
-                         .duration_ns = 20,
-                         .name = "_Z4gemmPfi"});
-               }
-             }) == 0;
+      const auto result = player_infer("flood", 1, [&] {
+        for (int launch = 0; launch < 500; ++launch) {
+          ++correlation;
+          const std::int64_t time_ns = now_ns();
+          happen({.what = Happening::Runtime,
+                  .correlation = correlation,
+                  .start_ns = time_ns,
+                  .duration_ns = 20,
+                  .detail = kLaunchKernel});
+          happen({.what = Happening::Kernel,
+                  .correlation = correlation,
+                  .start_ns = time_ns + 5000,
+                  .duration_ns = 20,
+                  .name = "_Z4gemmPfi"});
+        }
+      });
+      return result == 0;
     });
   }
   tally.sum_ns = now_ns() - start_ns;

@@ -2,7 +2,19 @@
 
 import contextlib
 import json
+import random
+import socket
 import urllib.request
+
+
+def free_port():
+    """It is below those that clients get, one of which could otherwise connect to itself while it polls."""
+    while True:
+        with (
+            contextlib.suppress(OSError),
+            socket.create_server(("127.0.0.1", random.randrange(20000, 30000))) as listener,
+        ):
+            return listener.getsockname()[1]
 
 
 def request(port, path, body=None):

@@ -159,7 +159,7 @@ def test_html_shows_the_figures_and_charts_and_stays_text(hostile):
     assert sum(int(tip.split()[-2]) for tip in page.texts("title", "time") if "error" in tip) == 3
     assert {"MatMul", "Tanh"} <= {text.strip() for text in page.texts("td", "operators")}
     slowest = page.texts("td", "slowest")
-    assert (len(slowest), slowest[0]) == (60, page.texts("td", "summary")[8])
+    assert (len(slowest), slowest[0]) == (90, page.texts("td", "summary")[8])
 
 
 def test_html_does_not_grow_with_the_calls(tmp_path):

@@ -1,4 +1,4 @@
-"""Probes on emulated instructions see what plain ones do, and their cost is estimated and held to a budget."""
+"""Probes on emulated instructions see what plain ones do. Their cost is estimated, and held to a budget."""
 
 import itertools
 import subprocess
@@ -74,6 +74,7 @@ def test_moved_probes_see_the_same_calls_as_plain_ones(random_libraries, start, 
         assert (len(tracer.calls), summary["lost"]["events"]) == (len(own), 0), sites
         if kind == "inference":
             assert [[call["batch"], call["outcome"] == "ok"] for call in tracer.calls] == own
+        assert min(call["duration_ns"] for call in tracer.calls) > 0
         seen[sites] = (
             [(call["name"], call["outcome"], call["timing"], call["parent"]) for call in tracer.calls],
             own,
@@ -183,6 +184,15 @@ def test_a_budget_that_the_inferences_alone_exceed_is_reported(start, trace):
     row = summary.model("TinyNet")
     assert (row["inferences"], summary["lost"]["events"]) == (sum(each["calls"] for each in replies), 0)
     assert min(each["calls"] for each in row["modules"]) == round(row["detail_fraction"] * row["inferences"])
+
+
+def test_a_budget_holds_where_no_inference_is_seen(start, trace):
+    driver = start(*python_driver("torch"))
+    tracer = trace("-p", driver.pid, "--ops", "--budget", "1")
+    wait_until(lambda: driver.ask("multiply 2000") and "operators_paused" in tracer.summary().warning_codes)
+    before = tracer.summary()["other_operators"]
+    driver.ask("multiply 2000")
+    assert tracer.stop()["other_operators"] == before
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "101", "nan", "1x"])

@@ -124,6 +124,10 @@ def run_new_classes(count):
         gc.collect()
 
 
+def multiply(count):
+    return repeat(count, 1, torch.matmul, ones(2, 2), ones(2, 2))
+
+
 def call_scaler(count):
     return repeat(count, 1, models["scaler"], 1)
 
@@ -187,6 +191,7 @@ serve(
     run_mixed,
     run_new_classes,
     call_scaler,
+    multiply,
     start_endless,
     script,
     compile,

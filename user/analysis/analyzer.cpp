@@ -66,7 +66,9 @@ void Analyzer::on(const SpanEnd& event) {
   if (!call) {
     return;
   }
-  if (call->begin.kind == SpanKind::Inference || call->begin.kind == SpanKind::Custom) {
+  has_inferences_ |= call->begin.kind == SpanKind::Inference;
+  if (has_inferences_ ? call->begin.kind == SpanKind::Inference
+                      : call->begin.kind == SpanKind::Custom && call->begin.parent == 0) {
     overhead_.traced_ns += call->duration_ns;
   }
   context_.end(*call);

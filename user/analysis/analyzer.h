@@ -75,6 +75,7 @@ class Analyzer final : public EventSink {
   std::optional<std::int64_t> paused_ns_;
   std::int64_t detail_from_ns_ = 0;
   std::int64_t detail_to_ns_ = INT64_MAX;
+  bool has_inferences_ = false;
   Overhead overhead_;
   Overhead reported_overhead_;
   std::optional<std::int64_t> count_reached_ns_;

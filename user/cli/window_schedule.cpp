@@ -51,7 +51,7 @@ class BudgetWindows final : public WindowPlan {
 
   bool is_time_to_close(std::int64_t /*now_ns*/) override {
     settle();
-    return credit_ns_ < 0 && seen_.traced_ns > at_opening_.traced_ns;
+    return credit_ns_ < (seen_.traced_ns > at_opening_.traced_ns ? 0 : -kDebtWithoutCallsNs);
   }
 
   bool is_time_to_open(std::int64_t now_ns) override {
@@ -74,6 +74,8 @@ class BudgetWindows final : public WindowPlan {
 
   void detach() override {
     source_.pause_detail();
+    analyzer_.accept(Warning{"operators_paused",
+                             "to stay within --budget, operators were probed for only a part of the time"});
     is_detached_ = true;
     at_detaching_ = seen_;
     earliest_ns_ = monotonic_ns() + std::max(kSecond, kRestPerAttach * attach_ns_);
@@ -89,6 +91,8 @@ class BudgetWindows final : public WindowPlan {
 
  private:
   static constexpr std::int64_t kPatienceNs = 60 * kSecond;
+  // A window should hold a whole inference, but operators may run without any.
+  static constexpr double kDebtWithoutCallsNs = 10 * kMillisecond;
   // Attaching takes the tracer's time, and the lock on the target's mappings.
   static constexpr std::int64_t kRestPerAttach = 50;
 
@@ -99,7 +103,8 @@ class BudgetWindows final : public WindowPlan {
     const Overhead before = std::exchange(seen_, analyzer_.overhead());
     credit_ns_ += (budget_ * static_cast<double>(seen_.traced_ns - before.traced_ns)) -
                   static_cast<double>(seen_.cost_ns - before.cost_ns);
-    credit_ns_ = std::clamp(credit_ns_, -30 * most_credit_ns(), most_credit_ns());
+    credit_ns_ =
+        std::clamp(credit_ns_, -std::max(30 * most_credit_ns(), 2 * kDebtWithoutCallsNs), most_credit_ns());
   }
 
   double budget_;

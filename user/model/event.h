@@ -151,8 +151,7 @@ struct Gap {
 struct Overhead {
   std::int64_t hits = 0;
   std::int64_t cost_ns = 0;
-  std::int64_t traced_ns =
-      0;  // the time of the inferences and functions that ended meanwhile; filled in by analysis
+  std::int64_t traced_ns = 0;  // the time of the calls that ended meanwhile; filled in by analysis
 
   void add(const Overhead& other) {
     *this = {hits + other.hits, cost_ns + other.cost_ns, traced_ns + other.traced_ns};

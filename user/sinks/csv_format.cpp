@@ -77,7 +77,8 @@ Line with_identity(Line line, const Row& row) {
   if (row.model != nullptr) {
     line.text("runtime", row.model->runtime)
         .text("model", row.name)
-        .text("model_path", row.model->path.value_or(""));
+        .text("model_path", row.model->path.value_or(""))
+        .number("detail_fraction", row.stats.detail_fraction());
   } else {
     line.text(row.placement ? "runtime" : "name", row.name);
   }
@@ -147,7 +148,7 @@ Line with_figures(Line line, const Row& row, const Summary& summary) {
     line.number("items", stats.known_items())
         .number("items_per_second", summary.per_second(stats.known_items()))
         .number("batch_mean", stats.mean_batch())
-        .number("detail_fraction", stats.detail_fraction())
+
         .number("loads", stats.loads)
         .number("load_errors", stats.load_errors);
   }

@@ -86,6 +86,11 @@ std::string row_details(const std::string& title, const Stats& stats, Canvas can
              canvas);
   }
   text += top_callers(stats, canvas);
+  if (stats.thinned > 0) {
+    text += wrap({fmt::format("the operators are those of {} of {}", stats.calls - stats.thinned,
+                              counted(stats.calls, "inference"))},
+                 canvas);
+  }
   text += details_text({.grids = operator_grids(stats.operators)}, canvas);
   text += details_text(gpu_details(stats), canvas);
   return text.empty() ? "" : '\n' + wrap({title, Emphasis::Heading}, canvas) + text;

@@ -94,12 +94,13 @@ std::vector<std::string> time_sentences(const Stats& stats) {
 }
 
 std::vector<std::string> overhead_sentences(const Overhead& overhead) {
-  const auto fraction = overhead.fraction();
-  if (!fraction) {
+  if (overhead.hits == 0) {
     return {};
   }
-  return {fmt::format("The probes cost about {}, which is {}% of the calls' time.",
-                      format_duration(overhead.cost_ns), three_digits(100 * *fraction))};
+  const auto fraction = overhead.fraction();
+  return {fmt::format(
+      "The probes cost about {}{}.", format_duration(overhead.cost_ns),
+      fraction ? fmt::format(", which is {}% of the calls' time", three_digits(100 * *fraction)) : "")};
 }
 
 std::vector<std::string> token_sentences(const TokenStats& tokens) {

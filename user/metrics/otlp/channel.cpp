@@ -113,6 +113,10 @@ void Channel::count(const Parcel& parcel, const HttpReply& reply) {
   const std::string url = client_.endpoint().shown_url();
   if (!is_success(reply)) {
     ++counts_.failed_requests;
+    // That a request was cut short at the end says less than why the one before it failed.
+    if (deadline_ns_ && monotonic_ns() >= *deadline_ns_ && !counts_.problem.empty()) {
+      return;
+    }
     counts_.problem = reply.status != 0 ? fmt::format("{} answered with status {}", url, reply.status)
                                         : fmt::format("{} cannot be reached ({})", url, reply.problem);
     return;
