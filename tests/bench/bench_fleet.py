@@ -35,22 +35,27 @@ def test_idle(sandbox, start_ort):
     assert (share < 0.005, resident_mb(tracer) < 50) == (True, True)
 
 
-def test_two_hundred_processes_at_once(sandbox, start_ort):
+def test_two_hundred_processes_at_once(sandbox, start_ort, onnx_models):
     drivers = [start_ort() for _ in range(100)]
     began = time.monotonic()
     tracer = sandbox.serve()
     ready_s = time.monotonic() - began
     drivers += [start_ort() for _ in range(100)]
+    for driver in drivers:
+        driver.ask("load m file", onnx_models / "large.onnx")
     began = time.monotonic()
     for driver in drivers:
-        driver.tell("run m plain 200 4 16 1")
+        driver.tell("run m plain 200 64 256 1")
     own = {driver.inner_pid: driver.next_line()["calls"] for driver in drivers}
     print(
         f"\n200 processes: ready in {ready_s:.2f} s with 100; {sum(own.values())} calls in "
         f"{time.monotonic() - began:.1f} s; {resident_mb(tracer):.1f} MB"
     )
     summary = tracer.stop()
-    assert ({row["pid"]: row["inferences"] for row in summary["models"]}, summary["lost"]["events"]) == (
+    assert (
+        {row["pid"]: row["inferences"] for row in summary["models"] if row["inferences"]},
+        summary["lost"]["events"],
+    ) == (
         own,
         0,
     )

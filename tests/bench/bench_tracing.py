@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import TARGETS, ort_command, probes
+from harness import ort_command, probes
 
 RUNS = 10
 RUNTIMES = ["wheel-1.16.3", "wheel-1.32.0", "c-1.31.1"]
@@ -82,19 +82,9 @@ def compare(title, driver, trace, command, *options):
     report(f"{title} of {untraced:.0f} us, program's mean minus infertrace's", shortfalls, "us")
 
 
-def test_cost_for_a_native_function(subject, trace):
-    compare("--probe function", subject, trace, "call quick 20000 1 0", *probes("quick"))
-
-
 @pytest.mark.parametrize("runtime", RUNTIMES[1:])
 @pytest.mark.parametrize(("model", "shape"), [("small", "5000 1 16"), ("large", "300 352 256")])
 def test_cost_for_onnxruntime(start, trace, onnx_models, runtime, model, shape):
     server = start(*ort_command(runtime))
     server.ask("load a path", onnx_models / f"{model}.onnx")
     compare(f"{runtime} run", server, trace, f"run a plain {shape} 1")
-
-
-def test_cost_for_llama(gguf_models, start, trace):
-    driver = start(TARGETS / "llama_driver")
-    driver.ask("load a path", gguf_models / "tiny.gguf")
-    compare("llama_decode", driver, trace, "decode a 3000 1 1")

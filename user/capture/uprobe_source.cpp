@@ -226,6 +226,9 @@ bool UprobeSource::process_batch() {
   bool more = true;
   for (std::size_t left = kBatchRecords; left > 0; --left) {
     more = queue_.empty() && more ? tracer_->drain(queue_, kRecordsAtOnce) : more;
+    if (fleet_ && left == kBatchRecords) {
+      urgency_.note_lag(queue_.empty() ? 0 : now_ns - queue_.front().header.time_ns, now_ns);
+    }
     if (queue_.empty()) {
       break;
     }

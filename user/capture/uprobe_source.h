@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capture/fleet/fleet.h"
+#include "capture/fleet/urgency.h"
 
 namespace infertrace {
 
@@ -65,6 +66,7 @@ class UprobeSource final : public Source {
   CallRouter router_;
   JavaAgents java_;
   std::unique_ptr<Fleet> fleet_;  // null if the processes are given
+  Urgency urgency_;
   std::deque<Record> queue_;
   std::optional<GpuBatch> gpu_batch_;  // taken from its ring ahead of its time
   std::int64_t start_ns_ = 0;
