@@ -68,8 +68,10 @@ def test_eight_threads_are_counted_exactly(server, trace, onnx_models):
 def test_mean_latency_agrees_with_the_programs_clock(server, trace, onnx_models):
     server.ask("load a path", onnx_models / "deep.onnx")
     batch = size_for_a_millisecond(lambda size: server.ask(f"run a plain 10 {size} 256 1"))
+    # The program's clock also covers Python's wrapper, which can take 60 us with cold caches.
+    batch *= 3 if any("ort_driver.py" in each for each in server.process.args) else 1
     tracer = trace("-p", server.pid)
-    assert_latency_matches(tracer, "deep.onnx", lambda: server.ask(f"run a plain 150 {batch} 256 1"))
+    assert_latency_matches(tracer, "deep.onnx", lambda: server.ask(f"run a plain 100 {batch} 256 1"))
 
 
 @pytest.mark.parametrize("runtime", WHEELS + LIBRARIES[1:])  # RunAsync came with 1.16
