@@ -5,6 +5,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(INFERTRACE_TESTS "Build the tests and their target programs" ON)
+option(INFERTRACE_UNITY "Compile each layer as one unit; turn it off for quick rebuilds of single files" ON)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -24,12 +25,14 @@ pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libelf libdw)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
-# One library for each folder, made of all its sources and linked to the layers below it.
+# One library for each folder, made of all its sources and linked to the layers below it. Most of a file's time
+# goes into the standard headers, so a layer is compiled as one unit: its private names must all differ.
 function(infertrace_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${INFERTRACE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 infertrace_layer(base user/base PUBLIC fmt::fmt tl::expected Threads::Threads)
@@ -43,8 +46,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${java_agent_file
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${java_agent_files} OUTPUT_VARIABLE java_agent_text)
 string(SHA1 java_agent_version "${java_agent_text}")
 string(SUBSTRING ${java_agent_version} 0 12 java_agent_version)
-set_source_files_properties(symbols/file_planner.cpp user/capture/jvm/java_agents.cpp PROPERTIES
-                            COMPILE_DEFINITIONS JAVA_AGENT_VERSION="${java_agent_version}")
+target_compile_definitions(symbols PUBLIC JAVA_AGENT_VERSION="${java_agent_version}")
 
 infertrace_layer(model user/model PUBLIC base)
 infertrace_layer(capture user/capture PUBLIC model symbols PRIVATE PkgConfig::libbpf)
@@ -55,6 +57,8 @@ infertrace_layer(sinks user/sinks PUBLIC analysis nlohmann_json::nlohmann_json)
 infertrace_layer(metrics user/metrics PUBLIC analysis PRIVATE PkgConfig::network ${CMAKE_DL_LIBS})
 infertrace_layer(cli user/cli PUBLIC capture recording sinks metrics
                  PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus PkgConfig::curses)
+# The macros of curses must not reach other files, and CLI11 is slow to compile.
+set_source_files_properties(user/cli/terminal.cpp user/cli/options.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(cli PUBLIC INFERTRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(infertrace user/cli/main.cpp)

@@ -3,7 +3,7 @@
 namespace infertrace {
 namespace {
 
-const Choices<JavaRole> kRoles = {
+const Choices<JavaRole> kJavaRoles = {
     {"inference", JavaRole::Inference}, {"engine", JavaRole::Engine}, {"load", JavaRole::Load}};
 
 Result<> parse_captures(const toml::node& node, const std::string& moment, JavaMethod& method) {
@@ -30,7 +30,7 @@ Result<JavaMethod> parse_java_method(const toml::node& node) {
     return reader.error("method", "is wrong: " + pattern.error().message);
   }
   JavaMethod method{.pattern = *pattern};
-  method.role = TRY(reader.choice("role", kRoles));
+  method.role = TRY(reader.choice("role", kJavaRoles));
   for (const char* moment : {"entry", "exit"}) {
     if (reader.has(moment)) {
       TRY(parse_captures(*reader.table().get(moment), moment, method));

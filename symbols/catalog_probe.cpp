@@ -15,8 +15,8 @@ const Choices<Success> kSuccesses = {
     {"zero", Success::Zero}, {"nonzero", Success::Nonzero}, {"zero_or_one", Success::ZeroOrOne}};
 const Choices<Step> kSteps = {
     {"reference", Step::Reference}, {"pointer", Step::Pointer}, {"jump", Step::Jump}};
-const Choices<OperatorReader> kReaders = {{"label", OperatorReader::Label},
-                                          {"ort_kernels", OperatorReader::OrtKernels}};
+const Choices<OperatorReader> kOperatorReaders = {{"label", OperatorReader::Label},
+                                                  {"ort_kernels", OperatorReader::OrtKernels}};
 
 // What a role has any use for.
 struct RoleKeys {
@@ -117,7 +117,7 @@ Result<> parse_naming(const TomlReader& reader, Probe& probe) {
     probe.name_pattern = *pattern;
   }
   probe.name_string = reader.has("name_string") ? TRY(reader.text("name_string")) : "";
-  probe.reader = reader.has("reader") ? TRY(reader.choice("reader", kReaders)) : OperatorReader::None;
+  probe.reader = reader.has("reader") ? TRY(reader.choice("reader", kOperatorReaders)) : OperatorReader::None;
   return {};
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr unsigned kOldestMinor = 11;
 constexpr unsigned kNewestMinor = 14;
-constexpr std::uint64_t kWord = sizeof(std::uint64_t);
+constexpr std::uint64_t kPointerBytes = sizeof(std::uint64_t);
 constexpr std::uint64_t kCallOffset = 128;  // of tp_call in a type object
 
 Result<unsigned> minor_version(const ElfFile& elf) {
@@ -37,7 +37,7 @@ std::optional<AddressRange> function_in_row(Binary& binary, std::uint64_t row) {
   if (!name || binary.elf().read_string(*name, std::strlen("__call__")) != "__call__") {
     return std::nullopt;
   }
-  const auto function = binary.relocations().pointer_at(row + (2 * kWord));
+  const auto function = binary.relocations().pointer_at(row + (2 * kPointerBytes));
   const auto range = binary.range_at(function.value_or(0));
   return range && range->start == function ? range : std::nullopt;
 }
@@ -57,11 +57,11 @@ Result<CallSlot> find_call_slot(Binary& binary) {
       continue;
     }
     const auto bytes = binary.elf().read(section.range).value_or(std::vector<std::uint8_t>());
-    for (std::size_t at = kWord; at + kWord <= bytes.size(); at += kWord) {
-      if (std::memcmp(&bytes[at], &kCallOffset, kWord) != 0) {
+    for (std::size_t at = kPointerBytes; at + kPointerBytes <= bytes.size(); at += kPointerBytes) {
+      if (std::memcmp(&bytes[at], &kCallOffset, kPointerBytes) != 0) {
         continue;
       }
-      if (const auto function = function_in_row(binary, section.range.start + at - kWord)) {
+      if (const auto function = function_in_row(binary, section.range.start + at - kPointerBytes)) {
         functions.insert(*function);
       }
     }

@@ -35,19 +35,20 @@ constexpr Pattern kLoadLiteral{0x3b000000, 0x18000000};   // ldr Rt, label
 constexpr Pattern kHint{0xfffff01f, 0xd503201f};          // nop, bti, paciasp
 constexpr Pattern kUnallocated{0x1e000000, 0x00000000};
 
-constexpr std::array kProbeable = {Pattern{0x1c000000, 0x10000000},  // data processing, immediate
-                                   Pattern{0x0e000000, 0x0a000000},  // data processing, register
-                                   Pattern{0x3a000000, 0x28000000},  // load and store pair
-                                   Pattern{0x3b000000, 0x39000000},  // load and store, unsigned offset
-                                   Pattern{0x3b200000, 0x38000000},  // load and store, unscaled or indexed
-                                   kJump,
-                                   kFlagJump,
-                                   kZeroJump,
-                                   kBitJump,
-                                   kCall,
-                                   kRegisterJump,
-                                   kRegisterCall,
-                                   kReturn};
+constexpr std::array kProbeablePatterns = {
+    Pattern{0x1c000000, 0x10000000},  // data processing, immediate
+    Pattern{0x0e000000, 0x0a000000},  // data processing, register
+    Pattern{0x3a000000, 0x28000000},  // load and store pair
+    Pattern{0x3b000000, 0x39000000},  // load and store, unsigned offset
+    Pattern{0x3b200000, 0x38000000},  // load and store, unscaled or indexed
+    kJump,
+    kFlagJump,
+    kZeroJump,
+    kBitJump,
+    kCall,
+    kRegisterJump,
+    kRegisterCall,
+    kReturn};
 
 std::int64_t signed_field(std::uint32_t word, unsigned low, unsigned width) {
   return static_cast<std::int32_t>(word << (32 - low - width)) >> (32 - width);
@@ -131,7 +132,8 @@ class Arm64 final : public Isa {
       Instruction& out = instructions.emplace_back();
       out.address = code.address + at;
       out.length = kWidth;
-      out.probeable = std::ranges::any_of(kProbeable, [&](Pattern each) { return each.matches(word); });
+      out.probeable =
+          std::ranges::any_of(kProbeablePatterns, [&](Pattern each) { return each.matches(word); });
       out.keeps_arguments = kHint.matches(word);
       find_reference(word, registers, out);
       find_flow(word, registers, out);

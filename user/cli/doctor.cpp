@@ -18,7 +18,7 @@
 namespace infertrace {
 namespace {
 
-struct Finding {
+struct CheckResult {
   std::string check;
   std::string status;  // ok, note or fail
   std::string message;
@@ -30,20 +30,20 @@ class Checkup {
   template <typename T>
   bool expect(const char* check, const Result<T>& result, const std::string& if_fine) {
     if (result) {
-      findings_.push_back({check, "ok", if_fine});
+      results_.push_back({check, "ok", if_fine});
     } else {
-      findings_.push_back({check, "fail", result.error().message, result.error().hint});
+      results_.push_back({check, "fail", result.error().message, result.error().hint});
       status_ = std::max(status_, result.error().kind == ErrorKind::Denied ? kExitDenied : kExitFailure);
     }
     return result.has_value();
   }
 
   void note(const char* check, std::string message, std::string fix) {
-    findings_.push_back({check, "note", std::move(message), std::move(fix)});
+    results_.push_back({check, "note", std::move(message), std::move(fix)});
   }
 
   Result<int> print(OutputFormat format) const {
-    for (const Finding& each : findings_) {
+    for (const CheckResult& each : results_) {
       if (format == OutputFormat::Json) {
         TRY(print_result(json_line("check", {{"check", each.check},
                                              {"status", each.status},
@@ -60,7 +60,7 @@ class Checkup {
   }
 
  private:
-  std::vector<Finding> findings_;
+  std::vector<CheckResult> results_;
   int status_ = 0;
 };
 

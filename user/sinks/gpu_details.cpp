@@ -13,7 +13,7 @@ namespace infertrace {
 namespace {
 
 constexpr std::size_t kRowsShown = 8;
-constexpr std::size_t kNameWidth = 64;
+constexpr std::size_t kKernelNameWidth = 64;
 
 std::string bytes_text(std::optional<std::int64_t> bytes) {
   return bytes ? quantity(static_cast<double>(*bytes)) + "B" : "-";
@@ -26,7 +26,7 @@ std::string percent(std::int64_t part, std::int64_t whole) {
 // A kernel's signature can run to thousands of characters.
 std::string short_name(std::string_view name) {
   const std::string bare = name.ends_with(')') ? bare_name(name) : "";
-  return shorten(printable(bare.empty() ? name : bare), kNameWidth);
+  return shorten(printable(bare.empty() ? name : bare), kKernelNameWidth);
 }
 
 // `last` heads the column that `last_cell` fills.

@@ -15,12 +15,12 @@ constexpr std::size_t kNodesShown = 5;
 constexpr std::size_t kModulesShown = 40;
 constexpr std::size_t kNameWidth = 60;
 
-struct Line {
+struct OperatorLine {
   std::string name;
   OperatorTimes times;
 };
 
-GridRow cells(const Line& line, std::int64_t whole_ns) {
+GridRow cells(const OperatorLine& line, std::int64_t whole_ns) {
   const OperatorTimes& times = line.times;
   const std::string bound = times.lower_bounds > 0 ? ">" : "";
   const double share =
@@ -33,8 +33,8 @@ GridRow cells(const Line& line, std::int64_t whole_ns) {
           {fmt::format("{:.1f}", share)}};
 }
 
-OperatorGrid grid(const char* caption, const char* title, const std::vector<Line>& lines, std::size_t shown,
-                  std::int64_t whole_ns) {
+OperatorGrid grid(const char* caption, const char* title, const std::vector<OperatorLine>& lines,
+                  std::size_t shown, std::int64_t whole_ns) {
   std::vector<GridRow> rows(1);
   for (const char* heading : {title, "CALLS", "MEAN", "TOTAL", "SELF", "SELF%"}) {
     rows[0].push_back({heading, Emphasis::Heading});
@@ -48,16 +48,17 @@ OperatorGrid grid(const char* caption, const char* title, const std::vector<Line
 }  // namespace
 
 std::vector<OperatorGrid> operator_grids(const OperatorTable& table) {
-  std::vector<Line> operators;
-  std::vector<Line> nodes;
+  std::vector<OperatorLine> operators;
+  std::vector<OperatorLine> nodes;
   for (const OperatorStats* each : table.top_operators()) {
     operators.push_back({*each->times.name, each->times});
     for (const OperatorTimes& node : each->top_nodes()) {
       nodes.push_back({fmt::format("{} ({})", *node.name, *each->times.name), node});
     }
   }
-  std::ranges::stable_sort(nodes, std::greater(), [](const Line& line) { return line.times.self_ns; });
-  std::vector<Line> modules;
+  std::ranges::stable_sort(nodes, std::greater(),
+                           [](const OperatorLine& line) { return line.times.self_ns; });
+  std::vector<OperatorLine> modules;
   std::int64_t modules_ns = 0;
   for (const OperatorTimes& each : table.module_tree()) {
     const std::string indent(2 * std::ranges::count(*each.name, '/'), ' ');

@@ -27,7 +27,7 @@ struct Finding {
   TailCause cause;
   std::string evidence;
 };
-using Verdict = std::optional<Finding>;
+using Diagnosis = std::optional<Finding>;
 
 std::string time_text(double duration_ns) {
   return format_duration(std::llround(duration_ns));
@@ -42,16 +42,16 @@ class Contrast {
   double extra_ns() const { return extra(Duration, Calls); }
 
   // A cause that brings on the signs of others comes before them.
-  Verdict find_cause() const {
+  Diagnosis find_cause() const {
     for (const auto test : {&Contrast::larger_input, &Contrast::warmup, &Contrast::gpu}) {
-      if (Verdict verdict = (this->*test)()) {
+      if (Diagnosis verdict = (this->*test)()) {
         return verdict;
       }
     }
     for (const auto test :
          {&Contrast::pause, &Contrast::throttling, &Contrast::overlap, &Contrast::contention,
           &Contrast::faults, &Contrast::one_operator, &Contrast::blocking}) {
-      if (Verdict verdict = extra_ns() >= kSchedulingNoiseNs ? (this->*test)() : std::nullopt) {
+      if (Diagnosis verdict = extra_ns() >= kSchedulingNoiseNs ? (this->*test)() : std::nullopt) {
         return verdict;
       }
     }
@@ -73,8 +73,8 @@ class Contrast {
   static std::string percent(double share) {
     return fmt::format("{:.0f}%", 100 * std::clamp(share, 0.0, 1.0));
   }
-  static Verdict if_main(double share, TailCause cause, std::string_view what) {
-    return share >= kMainShare ? Verdict({cause, fmt::format("{} of it {}", percent(share), what)})
+  static Diagnosis if_main(double share, TailCause cause, std::string_view what) {
+    return share >= kMainShare ? Diagnosis({cause, fmt::format("{} of it {}", percent(share), what)})
                                : std::nullopt;
   }
 
@@ -85,7 +85,7 @@ class Contrast {
   }
   double share(Sum sum, Sum count = TimedCalls) const { return extra(sum, count) / extra_ns(); }
 
-  Verdict warmup() const {
+  Diagnosis warmup() const {
     const double early_ns = (slow_[EarlyDuration] - (slow_[EarlyCalls] * usual_ns())) / slow_[Calls];
     return if_main(early_ns / extra_ns(), TailCause::Warmup,
                    "in the model's first calls, while it warmed up");
@@ -93,7 +93,7 @@ class Contrast {
 
   // Time may grow with the square of the size. A longer call waits longer, but not out of
   // proportion.
-  Verdict larger_input() const {
+  Diagnosis larger_input() const {
     const double ratio =
         extra(Size, SizedCalls) > 0 ? slow(Size, SizedCalls) / std::max(usual(Size, SizedCalls), 1.0) : 1;
     const auto undue_ns = [&](Sum wait) {
@@ -107,27 +107,27 @@ class Contrast {
     return Finding{TailCause::LargerInput, fmt::format("with inputs {} times as large", three_digits(ratio))};
   }
 
-  Verdict gpu() const {
+  Diagnosis gpu() const {
     return if_main(share(GpuWait, GpuCalls), TailCause::Gpu, "waiting for the GPU or its copies");
   }
-  Verdict pause() const {
+  Diagnosis pause() const {
     return if_main(share(Pause, Calls), TailCause::JvmPause, "in the JVM's pauses for garbage collection");
   }
-  Verdict contention() const {
+  Diagnosis contention() const {
     return if_main(share(RunQueue), TailCause::CpuContention, "waiting for a CPU that others were using");
   }
-  Verdict blocking() const {
+  Diagnosis blocking() const {
     return if_main(share(Blocked), TailCause::Blocking, "blocked, as on a lock, I/O or other threads");
   }
 
-  Verdict throttling() const {
+  Diagnosis throttling() const {
     return 2 * share(Throttled) >= share(RunQueue) ? if_main(share(RunQueue), TailCause::CgroupThrottling,
                                                              "waiting for a CPU; the cgroup was throttled")
                                                    : std::nullopt;
   }
 
   // Sharing can at most about multiply the time by the number of those who share.
-  Verdict overlap() const {
+  Diagnosis overlap() const {
     const double others = slow(OthersTenths, Calls) / 10;
     const double usually = usual(OthersTenths, Calls) / 10;
     const bool shares_cpus = slow_[TimedCalls] == 0 || share(RunQueue) + share(OnCpu) >= kMainShare;
@@ -140,7 +140,7 @@ class Contrast {
         fmt::format("with {:.1f} other inferences running in the process, against {:.1f}", others, usually)};
   }
 
-  Verdict faults() const {
+  Diagnosis faults() const {
     const double major = extra(MajorFaults, TimedCalls);
     const double minor = extra(MinorFaults, TimedCalls);
     if (major >= 1 && share(Blocked) + share(OnCpu) >= kMainShare && major * kMajorFaultNs >= extra_ns()) {
@@ -154,7 +154,7 @@ class Contrast {
   }
 
   // One that takes most of every call would get the blame for anything, so its share must have grown.
-  Verdict one_operator() const {
+  Diagnosis one_operator() const {
     if (slow_[DetailedCalls] < 0.99 * slow_[Calls] || usual_[DetailedCalls] < 0.99 * usual_[Calls]) {
       return std::nullopt;
     }
@@ -195,7 +195,7 @@ Tail explain_tail(const CallBands& bands) {
   tail.text = fmt::format("slowest {}: +{}", calls >= 100 ? "1%" : "call", time_text(contrast.extra_ns()));
   if (contrast.extra_ns() < std::max(kNoiseNs, (kMarkedRatio - 1) * contrast.usual_ns())) {
     tail.text += ", which is close to the median";
-  } else if (const Verdict verdict = contrast.find_cause()) {
+  } else if (const Diagnosis verdict = contrast.find_cause()) {
     tail.is_marked = true;
     tail.cause = verdict->cause;
     tail.text += ", " + verdict->evidence;

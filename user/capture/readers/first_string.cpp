@@ -8,7 +8,7 @@
 namespace infertrace {
 namespace {
 
-constexpr std::size_t kSearchedWords = 128;
+constexpr std::size_t kWordsToString = 128;
 
 bool looks_like_path(pid_t pid, const std::string& text) {
   struct stat status{};
@@ -32,7 +32,7 @@ bool is_lookalike(pid_t pid, const StdString& found, std::uint64_t pointer) {
 }  // namespace
 
 std::optional<std::string> read_first_string(pid_t pid, std::uint64_t object) {
-  const std::vector<std::uint64_t> words = read_words(pid, object, kSearchedWords);
+  const std::vector<std::uint64_t> words = read_words(pid, object, kWordsToString);
   for (std::size_t index = 0; index < words.size(); ++index) {
     const auto found =
         could_be_pointer(words[index]) ? read_std_string(pid, object + (index * kWord)) : std::nullopt;

@@ -5,7 +5,7 @@
 namespace infertrace {
 namespace {
 
-constexpr std::size_t kSearchedWords = 256;
+constexpr std::size_t kKernelWords = 256;
 constexpr std::uint64_t kMaxKernels = 100000;
 
 // A kernel points to its OpKernelInfo, and that to its Node, which starts with its index, name and type.
@@ -24,7 +24,7 @@ std::optional<OrtKernel> read_kernel(pid_t pid, std::uint64_t kernel, std::uint6
 // The kernels are in a vector, by the index of their nodes.
 std::vector<OrtKernel> read_ort_kernels(pid_t pid, std::uint64_t state, std::uint64_t known_index) {
   std::vector<OrtKernel> kernels;
-  const std::vector<std::uint64_t> words = read_words(pid, state, kSearchedWords);
+  const std::vector<std::uint64_t> words = read_words(pid, state, kKernelWords);
   for (std::size_t at = 0; at + 1 < words.size() && kernels.empty(); ++at) {
     const std::uint64_t count = (words[at + 1] - words[at]) / kWord;
     if (!could_be_pointer(words[at]) || count <= known_index || count > kMaxKernels ||
