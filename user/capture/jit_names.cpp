@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxMapBytes = 256U << 20;
 // The ring is not read meanwhile.
-constexpr std::int64_t kPatienceNs = 2 * kSecond;
+constexpr std::int64_t kMapPatienceNs = 2 * kSecond;
 // File times and a process's start time both tick coarsely.
 constexpr std::int64_t kClockSlackNs = 50 * kMillisecond;
 
@@ -41,7 +41,7 @@ std::string JitNames::name_at(std::uint64_t address, std::int64_t seen_ns, bool 
 
 Result<> JitNames::ask_jvm() {
   const auto ask = [&](const AttachRequest& request) {
-    const std::int64_t deadline_ns = monotonic_ns() + kPatienceNs;
+    const std::int64_t deadline_ns = monotonic_ns() + kMapPatienceNs;
     // The JVM may be held, and this is the thread that would let it go.
     return jvm_request(pid_, request, [&] {
       const auto stat = read_stat(pid_);
