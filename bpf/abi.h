@@ -41,6 +41,7 @@ struct it_config {
   __u8 stop_key_ignored;  // SIGTSTP was ignored already when the tracer started
   __u8 gpu;
   __u64 discovery;
+  __u64 address_mask;  // the bits that a user address can have
 };
 
 enum it_field {
@@ -378,7 +379,7 @@ struct it_token_record {
 #define IT_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type)
 #endif
 
-IT_ASSERT_SIZE(it_config, 24);
+IT_ASSERT_SIZE(it_config, 32);
 IT_ASSERT_SIZE(it_read, 28);
 IT_ASSERT_SIZE(it_site, 72);
 IT_ASSERT_SIZE(it_state, 48);

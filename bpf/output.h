@@ -98,7 +98,7 @@ static __always_inline bool output_with_stack(const struct call_record* record, 
     if (bpf_probe_read_user(saved, sizeof(saved), (const void*)frame) != 0) {
       break;
     }
-    out->callers[count] = saved[1];
+    out->callers[count] = plain_address(saved[1]);
     below = frame + sizeof(saved);
     frame = saved[0];
   }

@@ -41,6 +41,10 @@ static __always_inline __u64 frame_pointer(const struct saved_registers* regs) {
   return regs->bp;
 }
 
+static __always_inline __u64 plain_address(__u64 address) {
+  return address;
+}
+
 static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {
   __u64 address = 0;
   read_word(&address, entry_sp);
@@ -83,8 +87,13 @@ static __always_inline __u64 frame_pointer(const struct saved_registers* regs) {
   return regs->x[29];
 }
 
+// With pointer authentication, a function keeps its return address with a signature in the upper bits.
+static __always_inline __u64 plain_address(__u64 address) {
+  return address & config.address_mask;
+}
+
 static __always_inline __u64 return_address(const struct saved_registers* regs, __u64 entry_sp) {
-  return regs->x[30];
+  return plain_address(regs->x[30]);
 }
 
 // The planner declines a function with a conditional departure here.

@@ -15,7 +15,8 @@ foreach(name tracer signal_handler)
   add_custom_command(
     OUTPUT ${bpf_skeleton}
     COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -D__TARGET_ARCH_${bpf_arch}
-            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${PROJECT_SOURCE_DIR}/bpf/${name}.bpf.c
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -c ${PROJECT_SOURCE_DIR}/bpf/${name}.bpf.c
             -o ${bpf_object}.full
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${BPFTOOL} gen object ${bpf_object} ${bpf_object}.full

@@ -1,15 +1,14 @@
 """What the agent takes of a host: idle, with many processes at once, and with many that come and go."""
 
 import os
-import re
 import time
 from pathlib import Path
 
-from harness import TARGETS
+from harness import TARGETS, memory_mb
 
 
 def resident_mb(tracer):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{tracer.outer_pid}/status").read_text())[1]) / 1024
+    return memory_mb(tracer.outer_pid)
 
 
 def cpu_s(tracer):

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -24,8 +25,10 @@ SUBJECT = TARGETS / "libsubject.so"
 SUBJECT_DRIVER = TARGETS / "subject_driver"
 ARCH = "x64" if os.uname().machine == "x86_64" else "arm64"
 
+IS_GUEST = "INFERTRACE_TEST_GUEST" in os.environ
+
 # Bounds a hang. It is no statement about speed.
-PATIENCE_S = 60
+PATIENCE_S = 300 if IS_GUEST else 60
 
 
 def wait_until(condition):
@@ -44,6 +47,25 @@ def process_state(pid):
 
 def children_of(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def open_files(pid):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield str(link.readlink())
+
+
+def code_of(pid, path):
+    """The bytes of a file's code as they are in a process's memory."""
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    span = next(line for line in lines if "r-xp" in line and line.endswith(str(path))).split()[0]
+    start, end = (int(address, 16) for address in span.split("-"))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), end - start, start)
+
+
+def memory_mb(pid, field="VmRSS"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def run(*arguments, prefix=(), program=INFERTRACE, **options):

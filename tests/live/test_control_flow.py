@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from harness import SUBJECT_DRIVER, TARGETS, probes, wait_until
+from harness import ARCH, SUBJECT_DRIVER, TARGETS, probes, wait_until
 
 MILLISECOND = 1_000_000
 
@@ -100,7 +100,10 @@ def test_a_tail_call_to_unknown_code_is_marked_as_a_lower_bound(observe):
 
 def test_lower_bounds_never_share_a_row_with_complete_times(observe):
     summary, _ = observe(["conditional_tail"], "conditional_tail 3 1 0", "conditional_tail 4 2 0")
-    assert {row["timing"]: row["calls"] for row in summary["functions"]} == {"lower_bound": 3, "complete": 4}
+    if ARCH == "arm64":
+        assert "conditional jump" in summary.warning("function_skipped")
+    rows = {row["timing"]: row["calls"] for row in summary["functions"]}
+    assert rows == ({} if ARCH == "arm64" else {"lower_bound": 3, "complete": 4})
 
 
 def test_a_switch_is_not_an_exit(observe):
@@ -126,13 +129,14 @@ def test_a_cancelled_thread_runs_its_destructors(observe):
 
 
 def test_an_instruction_that_is_unsafe_to_probe_is_stepped_over(observe):
-    summary, _ = observe(["starts_with_vex"], "starts_with_vex 5 3 0")
-    assert counts(summary) == {"starts_with_vex": (5, 0)}
+    summary, _ = observe(["starts_unprobeable"], "starts_unprobeable 5 3 0")
+    assert counts(summary) == {"starts_unprobeable": (5, 0)}
 
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("holds_data", "own bytes as data"), ("jumps_into_instruction", "inside an instruction")],
+    [("holds_data", "own bytes as data")]
+    + ([("jumps_into_instruction", "inside an instruction")] if ARCH == "x64" else []),
 )
 def test_a_function_that_does_not_decode_cleanly_is_declined(observe, name, reason):
     summary, calls = observe([name], f"{name} 3 0 0")

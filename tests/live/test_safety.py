@@ -1,12 +1,10 @@
 """Whatever happens to the tracer, the target computes the same and keeps running."""
 
-import contextlib
 import os
 import random
 import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -18,7 +16,9 @@ from harness import (
     Summary,
     Tracer,
     children_of,
+    code_of,
     json_lines,
+    open_files,
     ort_command,
     probes,
     process_state,
@@ -26,7 +26,7 @@ from harness import (
     wait_until,
 )
 
-AWKWARD = ["catches", "recurse", "migrates", "tail_to_probed", "calls_jumps_out", "starts_with_vex"]
+AWKWARD = ["catches", "recurse", "migrates", "tail_to_probed", "calls_jumps_out", "starts_unprobeable"]
 EVERYTHING = ["--probe", "libsubject.so:[a-z]*"]
 
 
@@ -34,15 +34,6 @@ def results(driver, script):
     for line in script:
         driver.tell(line)
     return lambda: [driver.next_line() | {"sum_ns": 0} for _ in script]
-
-
-def code_of(pid, path):
-    """The bytes of a file's code as they are in a process's memory."""
-    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    span = next(line for line in lines if "r-xp" in line and line.endswith(str(path))).split()[0]
-    start, end = (int(address, 16) for address in span.split("-"))
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), end - start, start)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -151,12 +142,6 @@ def test_a_stalled_reader_costs_lines_but_not_counts(subject, own):
         *calls, summary = json_lines(output.read())
     assert Summary(summary).function("quick")["calls"] == 100_000
     assert 0 < summary["lost"]["by_cause"]["slow_output"] == 100_000 - len(calls)
-
-
-def open_files(pid):
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            yield str(link.readlink())
 
 
 def test_ctrl_c_under_full_load_gives_a_summary(subject, trace):

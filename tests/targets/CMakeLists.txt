@@ -30,9 +30,13 @@ add_library(callee SHARED callee.cpp)
 add_library(subject_code OBJECT subject.cpp)
 set_source_files_properties(subject.cpp PROPERTIES COMPILE_OPTIONS -fstack-protector)
 set_target_properties(subject_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
+enable_language(ASM)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  enable_language(ASM)
   target_sources(subject_code PRIVATE subject_x86_64.S)
+else()
+  target_sources(subject_code PRIVATE subject_arm64.S)
+  # As newer distributions build everything.
+  target_compile_options(subject_code PRIVATE -mbranch-protection=standard)
 endif()
 
 # The same library as other toolchains would make it.

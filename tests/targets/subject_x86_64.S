@@ -15,12 +15,12 @@ BEGIN(sizeless_without_frame)
   ret
 
 // Linux 6.1 would compute a wrong result if the first instruction were probed.
-BEGIN(starts_with_vex)
+BEGIN(starts_unprobeable)
   vmovq %rdi, %xmm0
   vmovq %xmm0, %rax
   add $7, %rax
   ret
-END(starts_with_vex)
+END(starts_unprobeable)
 
 // The constant's bytes decode as returns, and a breakpoint on one would change the result.
 BEGIN(holds_data)

@@ -3,16 +3,19 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
 
 #include "base/clock.h"
+#include "capture/kernel_features.h"
 #include "capture/uprobe_link.h"
 #include "tracer.skel.h"
 
@@ -27,6 +30,11 @@ tl::unexpected<Error> refused(std::string_view what) {
   }
   return fail(fmt::format("cannot {}: {}", what, errno_text()),
               "infertrace needs Linux 6.1 or later; INFERTRACE_DEBUG=1 shows the kernel's reasons");
+}
+
+// The stack of a process's first thread lies at the top of the address space.
+std::uint64_t address_mask() {
+  return std::bit_ceil(::getauxval(AT_RANDOM)) - 1;
 }
 
 bool stop_key_ignored() {
@@ -61,7 +69,8 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
                                        .hold = static_cast<__u8>(options.hold),
                                        .stop_key_ignored = static_cast<__u8>(stop_key_ignored()),
                                        .gpu = static_cast<__u8>(options.gpu),
-                                       .discovery = options.discovery};
+                                       .discovery = options.discovery,
+ .address_mask = address_mask()};
   bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options.discovery == IT_IN_CGROUP);
   bpf_program__set_autoload(skeleton->progs.find_real_file, options.discovery != IT_GIVEN);
   if (!options.gpu) {
@@ -72,7 +81,9 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
                                         static_cast<bpf_attach_type>(kUprobeMultiAttachType));
   bpf_program__set_autoload(skeleton->progs.on_multi_site, tracer->attach_method_ == AttachMethod::Multi);
   if (tracer_bpf__load(skeleton) != 0) {
-    return refused("load the BPF programs");
+    const auto refusal = refused("load the BPF programs");
+    TRY(check_kernel_features());
+    return refusal;
   }
   tracer->ring_.reset(
       ring_buffer__new(bpf_map__fd(skeleton->maps.records), copy_record, tracer.get(), nullptr));

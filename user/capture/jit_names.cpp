@@ -75,6 +75,11 @@ Result<> JitNames::load() {
   if (static_cast<std::size_t>(status.st_size) > kMaxMapBytes) {
     return fail(path + " is larger than 256 MB", "have the runtime list only functions");
   }
+  // A hole costs the target nothing, and the tracer time and memory at each reading.
+  if (const off_t hole = ::lseek(TRY(open_regular_file(file.self_path())).get(), 0, SEEK_HOLE);
+      hole >= 0 && hole < status.st_size) {
+    return fail(path + " has holes", "remove it, and do not truncate a map that the runtime has open");
+  }
   map_ = PerfMap::parse(TRY(read_file(file.self_path(), kMaxMapBytes)));
   return {};
 }

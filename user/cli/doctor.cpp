@@ -6,6 +6,7 @@
 #include "capture/bpf_tracer.h"
 #include "capture/gpu/gpu_route.h"
 #include "capture/jvm/attach_client.h"
+#include "capture/kernel_features.h"
 #include "capture/proc.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -64,6 +65,19 @@ class Checkup {
   int status_ = 0;
 };
 
+void check_programs(Checkup& checkup) {
+  const auto tracer = BpfTracer::load({});
+  if (checkup.expect("bpf", tracer, "the kernel accepts the programs") &&
+      (*tracer)->attach_method() == AttachMethod::PerfEvent) {
+    checkup.note("attach", "using perf-event links, which are slow to remove, so --probe and --ops are limited",
+                 "Linux 6.10 and later have uprobe_multi links");
+  }
+  if (!has_scheduler_totals()) {
+    checkup.note("scheduler", "the kernel lacks the totals that say where a call's time went",
+                 "boot a kernel built with CONFIG_SCHED_INFO=y and CONFIG_FAIR_GROUP_SCHED=y");
+  }
+}
+
 void check_machine(const Options& options, Checkup& checkup) {
   checkup.expect("enabled", check_not_disabled(), "no off switch is set");
   checkup.expect("proc", check_proc(), "/proc matches this pid namespace");
@@ -71,13 +85,11 @@ void check_machine(const Options& options, Checkup& checkup) {
       checkup.expect("privileges", check_privileges(), "may load BPF and read other processes");
   const bool has_btf = checkup.expect("btf", check_btf(), "the kernel describes its types");
   checkup.expect("uprobes", check_uprobes(), "the kernel has uprobes");
-  if (privileged && has_btf) {
-    const auto tracer = BpfTracer::load({});
-    if (checkup.expect("bpf", tracer, "the kernel accepts the programs") &&
-        (*tracer)->attach_method() == AttachMethod::PerfEvent) {
-      checkup.note("attach", "using perf-event links, which are slow to remove, so --probe is limited",
-                   "Linux 6.10 and later have uprobe_multi links");
-    }
+  if (privileged &&
+      checkup.expect("kernel", check_kernel_features(),
+                     fmt::format("Linux {} has the BPF features that are needed", kernel_release())) &&
+      has_btf) {
+    check_programs(checkup);
   }
   if (const auto holder = describe_lock_holder(options.lock_file)) {
     checkup.note("lock", "another session holds the lock: " + *holder,
