@@ -70,7 +70,7 @@ Result<std::unique_ptr<BpfTracer>> BpfTracer::load(TracerOptions options) {
                                        .stop_key_ignored = static_cast<__u8>(stop_key_ignored()),
                                        .gpu = static_cast<__u8>(options.gpu),
                                        .discovery = options.discovery,
- .address_mask = address_mask()};
+                                       .address_mask = address_mask()};
   bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options.discovery == IT_IN_CGROUP);
   bpf_program__set_autoload(skeleton->progs.find_real_file, options.discovery != IT_GIVEN);
   if (!options.gpu) {

@@ -56,8 +56,9 @@ Result<> check_kernel_features() {
                   "run infertrace as the host's root, outside seccomp filters, and without kernel lockdown",
                   ErrorKind::Denied);
     }
-    return fail(fmt::format("Linux {} cannot run BPF programs on uprobes: {}", kernel_release(), errno_text()),
-                "boot a kernel built with CONFIG_BPF_SYSCALL=y and CONFIG_BPF_EVENTS=y");
+    return fail(
+        fmt::format("Linux {} cannot run BPF programs on uprobes: {}", kernel_release(), errno_text()),
+        "boot a kernel built with CONFIG_BPF_SYSCALL=y and CONFIG_BPF_EVENTS=y");
   }
   const std::array features = {
       std::pair{"BPF ring buffers (5.8)", libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, nullptr) > 0},
@@ -81,7 +82,8 @@ Result<> check_kernel_features() {
 
 bool has_scheduler_totals() {
   const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
-  return types && has_member(types.get(), "sched_info", "run_delay") && has_member(types.get(), "cfs_rq", "rq");
+  return types && has_member(types.get(), "sched_info", "run_delay") &&
+         has_member(types.get(), "cfs_rq", "rq");
 }
 
 }  // namespace infertrace

@@ -69,7 +69,8 @@ void check_programs(Checkup& checkup) {
   const auto tracer = BpfTracer::load({});
   if (checkup.expect("bpf", tracer, "the kernel accepts the programs") &&
       (*tracer)->attach_method() == AttachMethod::PerfEvent) {
-    checkup.note("attach", "using perf-event links, which are slow to remove, so --probe and --ops are limited",
+    checkup.note("attach",
+                 "using perf-event links, which are slow to remove, so --probe and --ops are limited",
                  "Linux 6.10 and later have uprobe_multi links");
   }
   if (!has_scheduler_totals()) {
