@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/raw_options.h"
+#include "cli/version.h"
 
 namespace infertrace {
 namespace {
@@ -203,7 +204,7 @@ Result<Options> parse_options(std::vector<std::string> arguments) {
 
   RawOptions raw;
   CLI::App app("", "infertrace");
-  app.set_version_flag("--version", "infertrace " INFERTRACE_VERSION);
+  app.set_version_flag("--version", version_text, "Print the version and the optional parts, and exit");
   const Declarations declared(app, options, raw);
   try {
     parse(app, arguments);

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -29,6 +30,19 @@ Function* from_library(const char* name) {
 
 // NOLINTNEXTLINE(cppcoreguidelines-macro-usage): gives a function its type and its name at once
 #define LOADED(function) from_library<decltype(function)>(#function)
+
+// The tarball's libcurl is Debian's, and knows only where Debian keeps the system's authorities. Empty leaves
+// the choice to libcurl.
+std::string authorities_of_other_systems() {
+  if (::access("/etc/ssl/certs/ca-certificates.crt", F_OK) != 0) {
+    for (const char* path : {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+      if (::access(path, R_OK) == 0) {
+        return path;
+      }
+    }
+  }
+  return "";
+}
 
 std::string gzipped(std::string text) {
   constexpr int kGzipWindow = 31;
@@ -85,7 +99,11 @@ void HttpClient::Closer::operator()(void* handle) const {
 }
 
 HttpClient::HttpClient(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)), handle_(LOADED(curl_easy_init)()) {}
+    : endpoint_(std::move(endpoint)), handle_(LOADED(curl_easy_init)()) {
+  if (endpoint_.certificate.empty()) {
+    endpoint_.certificate = authorities_of_other_systems();
+  }
+}
 
 HttpReply HttpClient::post(std::string body, const std::function<bool()>& give_up) {
   HttpReply reply;
