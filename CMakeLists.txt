@@ -63,9 +63,9 @@ target_compile_definitions(cli PUBLIC INFERTRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(infertrace user/cli/main.cpp)
 target_link_libraries(infertrace PRIVATE cli)
-install(TARGETS infertrace)
 add_subdirectory(user/agents/java)
 add_subdirectory(user/agents/cupti)
+include(cmake/packaging.cmake)
 
 if(INFERTRACE_TESTS)
   add_subdirectory(tests)
