@@ -6,7 +6,7 @@ spec:
       initContainers:
         - name: infertrace-gpu-agent
           image: infertrace:0.1.0
-          command: [cp, /usr/local/lib/infertrace/libinfertrace-cupti.so, /infertrace/]
+          command: [cp, /usr/lib/infertrace/libinfertrace-cupti.so, /infertrace/]
           securityContext:
             runAsUser: 65534
             allowPrivilegeEscalation: false
