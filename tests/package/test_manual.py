@@ -98,6 +98,7 @@ def test_values_files_and_commands_are_completed(complete):
         "infertrace --gpu --stac": {"--stacks"},
         "infertrace --runtime o": {"onnxruntime", "openvino"},
         "infertrace -d r": {"r"},
+        "infertrace --probe libfoo:": {"libfoo:"},
         "infertrace -w r": {"run 1.itrace"},
         "infertrace report r": {"run 1.itrace"},
         "infertrace list r": {"run 1.itrace"},

@@ -56,7 +56,8 @@ _infertrace() {
     help=$("$program" "$verb" --help 2>/dev/null)
   fi
 
-  # Bash makes three words of --option=value.
+  # Bash makes three words of LIB:GLOB, and of --option=value.
+  [[ ${COMP_WORDS[COMP_CWORD]} != : && $option != : ]] || return
   local is_joined=''
   if [[ ${COMP_WORDS[COMP_CWORD]} == = ]]; then
     is_joined=yes current=''

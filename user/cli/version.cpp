@@ -30,11 +30,10 @@ std::string known_runtimes() {
 }  // namespace
 
 std::string version_text() {
-  return join({"infertrace " INFERTRACE_VERSION, "JVM agent: " + agent_state("libinfertrace-java.so"),
-               "CUPTI agent: " + agent_state("libinfertrace-cupti.so"),
-               HttpClient::load_library() ? "OTLP: yes" : "OTLP: no, libcurl cannot be loaded",
-               "runtimes: " + known_runtimes()},
-              "\n");
+  return fmt::format("infertrace {}\nJVM agent: {}\nCUPTI agent: {}\nOTLP: {}\nruntimes: {}",
+                     INFERTRACE_VERSION, agent_state("libinfertrace-java.so"),
+                     agent_state("libinfertrace-cupti.so"),
+                     HttpClient::load_library() ? "yes" : "no, libcurl cannot be loaded", known_runtimes());
 }
 
 }  // namespace infertrace
