@@ -38,6 +38,9 @@ endfunction()
 infertrace_layer(base user/base PUBLIC fmt::fmt tl::expected Threads::Threads)
 target_include_directories(base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/user)
 infertrace_layer(symbols symbols PUBLIC base PRIVATE PkgConfig::elfutils ${ZYDIS_LIBRARY} tomlplusplus::tomlplusplus)
+# The shared C++ library hides the demangler that can be stopped. It comes first, so that nothing else is taken
+# from the static one.
+target_link_libraries(symbols PRIVATE stdc++ supc++)
 include(cmake/embed_runtimes.cmake)
 
 # An agent stays in a JVM for good, so any change to it or to its contract makes it another version.

@@ -7,7 +7,8 @@
 namespace infertrace {
 namespace {
 
-constexpr std::uint64_t kMaxFunctionBytes = 4U << 20;
+// Symbols can overlap, so the size of a file does not bound the work.
+constexpr std::uint64_t kMaxVisitedBytes = 128U << 20;
 
 bool starts_instruction(const std::vector<Instruction>& instructions, std::uint64_t address) {
   return std::ranges::binary_search(instructions, address, {}, &Instruction::address);
@@ -74,6 +75,14 @@ Result<AddressRange> Binary::function_of(const Symbol& symbol) {
 // A function is looked at several times in a row, and small helpers again and again.
 Result<std::vector<Instruction>> Binary::decode(AddressRange range) {
   constexpr std::uint64_t kMaxKeptBytes = 128U << 10;
+  if (range.size() > kMaxFunctionBytes) {
+    return fail(fmt::format("the code at {:#x} is longer than {} MB", range.start, kMaxFunctionBytes >> 20));
+  }
+  visited_bytes_ += range.size();
+  if (visited_bytes_ > kMaxVisitedBytes) {
+    return fail(fmt::format("{} MB of its file's code have been searched already; probe fewer functions",
+                            kMaxVisitedBytes >> 20));
+  }
   if (const auto known = decoded_.find(range); known != decoded_.end()) {
     return known->second;
   }
@@ -86,7 +95,7 @@ Result<std::vector<Instruction>> Binary::decode(AddressRange range) {
 }
 
 Result<std::vector<Instruction>> Binary::decode_afresh(AddressRange range) const {
-  if (range.size() == 0 || range.size() > kMaxFunctionBytes || !elf_.code_offset(range)) {
+  if (range.size() == 0 || !elf_.code_offset(range)) {
     return fail(fmt::format("the bounds of the code at {:#x} are implausible", range.start));
   }
   const std::vector<std::uint8_t> bytes = TRY(elf_.read(range));

@@ -15,6 +15,9 @@
 
 namespace infertrace {
 
+// Also for a function together with all that it continues into.
+constexpr std::uint64_t kMaxFunctionBytes = 4U << 20;
+
 class Binary {
  public:
   static Result<std::unique_ptr<Binary>> open(const MappedFile& file);
@@ -51,6 +54,7 @@ class Binary {
   std::optional<std::map<std::uint64_t, std::uint64_t>> symbol_ends_;
   std::map<AddressRange, Result<std::vector<Instruction>>> decoded_;
   std::uint64_t decoded_bytes_ = 0;
+  std::uint64_t visited_bytes_ = 0;
 };
 
 }  // namespace infertrace

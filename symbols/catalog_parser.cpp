@@ -1,3 +1,4 @@
+#include "base/toml_text.h"
 #include "symbols/catalog_entries.h"
 
 namespace infertrace {
@@ -59,6 +60,7 @@ Result<Runtime> parse_document(const toml::table& document) {
 }  // namespace
 
 Result<Runtime> parse_runtime(std::string_view text, const std::string& origin) {
+  TRY(check_toml_text(text, origin));
   try {
     return parse_document(toml::parse(text, origin));
   } catch (const toml::parse_error& error) {

@@ -112,7 +112,7 @@ Result<> parse_naming(const TomlReader& reader, Probe& probe) {
   if (reader.has("name_pattern")) {
     const auto pattern = NamePattern::parse(TRY(reader.text("name_pattern")));
     if (!pattern) {
-      return reader.error("name_pattern", "is not a regular expression: " + pattern.error().message);
+      return reader.error("name_pattern", pattern.error().message);
     }
     probe.name_pattern = *pattern;
   }

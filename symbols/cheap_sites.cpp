@@ -12,6 +12,8 @@ constexpr std::size_t kMaxPrologue = 12;
 constexpr std::size_t kMaxEpilogue = 24;
 // A call may pass every one of these jumps and take none, and more would cost as much as a step does.
 constexpr std::size_t kMaxPassedJumps = 3;
+// Each may go through all the code.
+constexpr std::size_t kMaxLoopSearches = 64;
 
 bool is_indirect(const Instruction& each) {
   return each.flow == Flow::IndirectJump || each.flow == Flow::SwitchJump;
@@ -64,7 +66,8 @@ std::optional<Site> slide_entry(const Binary& binary, std::span<const Instructio
   const auto at_start = effect_between(binary, whole.start, whole.start);
   auto site = site_of(binary, *chosen);
   if (may_be_entered_twice || !site || !effect || !effect->keeps_arguments || effect->writes_elsewhere ||
-      effect->stack_pointer.base != at_start->stack_pointer.base) {
+      effect->stack_pointer.base != at_start->stack_pointer.base ||
+      effect->stack_pointer.offset == INT32_MIN) {
     return std::nullopt;
   }
   site->stack_correction = -effect->stack_pointer.offset;
@@ -104,7 +107,10 @@ bool Body::checks_canary(std::size_t index) const {
 }
 
 // A probe there would fire on every round.
-bool Body::is_in_loop(std::size_t index) const {
+bool Body::may_be_in_loop(std::size_t index) {
+  if (++loop_searches_ > kMaxLoopSearches) {
+    return true;
+  }
   std::vector<bool> is_seen(code_.size());
   for (std::vector<std::size_t> waiting = {index}; !waiting.empty();) {
     const Instruction& each = code_[waiting.back()];
@@ -145,12 +151,12 @@ std::optional<std::vector<Body::Way>> Body::ways_into(std::size_t exit) const {
   return std::nullopt;
 }
 
-std::optional<EarlyExit> Body::early_exit(const Way& way, std::size_t exit) const {
+std::optional<EarlyExit> Body::early_exit(const Way& way, std::size_t exit) {
   const Instruction& jump = code_[way.jump];
   const auto site = site_of(binary_, jump);
   const auto effect = effect_between(binary_, code_[way.landing].address, code_[exit].address);
   if (!site || !jump.emulated || !effect ||
-      (jump.jump.condition && !checks_canary(way.jump) && is_in_loop(way.jump))) {
+      (jump.jump.condition && !checks_canary(way.jump) && may_be_in_loop(way.jump))) {
     return std::nullopt;
   }
   return EarlyExit{*site, jump.jump.condition, way.when_taken, effect->stack_pointer,

@@ -34,15 +34,16 @@ class Body {
   std::optional<std::size_t> index_of(std::uint64_t address) const;
   bool follows(std::size_t index) const;
   bool checks_canary(std::size_t index) const;
-  bool is_in_loop(std::size_t index) const;
+  bool may_be_in_loop(std::size_t index);
   std::optional<std::vector<Way>> ways_into(std::size_t exit) const;
-  std::optional<EarlyExit> early_exit(const Way& way, std::size_t exit) const;
+  std::optional<EarlyExit> early_exit(const Way& way, std::size_t exit);
 
   const Binary& binary_;
   std::vector<Instruction> code_;  // by address
   std::multimap<std::uint64_t, std::size_t> jumps_to_;
   std::set<std::uint64_t> starts_;  // of the ranges
   bool has_indirect_jumps_ = false;
+  std::size_t loop_searches_ = 0;
 };
 
 }  // namespace infertrace

@@ -11,8 +11,20 @@
 namespace infertrace {
 namespace {
 
-// Tables are read whole, and a sparse file can claim any size for free.
-constexpr std::uint64_t kMaxTableBytes = 1ULL << 30;
+tl::unexpected<Error> damaged(const std::string& name, std::uint64_t file_size) {
+  return fail(fmt::format("{} is truncated or damaged: its headers describe more than its {} bytes hold",
+                          name, file_size),
+              "install or copy the file again");
+}
+
+// libelf would inflate a compressed table to any size, and search an unended one again for each name.
+bool is_plain_string_table(const Fd& file, const GElf_Shdr& header) {
+  char last = 0;
+  return (header.sh_flags & SHF_COMPRESSED) == 0 &&
+         (header.sh_size == 0 ||
+          (::pread(file.get(), &last, 1, static_cast<off_t>(header.sh_offset + header.sh_size - 1)) == 1 &&
+           last == 0));
+}
 
 bool fits(std::uint64_t offset, std::uint64_t size, std::uint64_t file_size) {
   return offset <= file_size && size <= file_size - offset;
@@ -43,32 +55,22 @@ void ElfFile::Closer::operator()(Elf* elf) const {
 }
 
 Result<ElfFile> ElfFile::open(Fd file, const std::string& name) {
+  TRY(check_elf_header(file, name));
   elf_version(EV_CURRENT);
   ElfFile out;
   out.file_ = std::move(file);
   out.elf_.reset(elf_begin(out.file_.get(), ELF_C_READ, nullptr));
   GElf_Ehdr header{};
   struct stat status{};
-  if (gelf_getehdr(out.handle(), &header) == nullptr || ::fstat(out.file_.get(), &status) != 0) {
-    return fail(fmt::format("{} is not an ELF file, or is truncated", name),
-                "name an executable or a shared library");
-  }
-  const bool known_machine = header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64;
-  if (!known_machine || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-      (header.e_type != ET_DYN && header.e_type != ET_EXEC)) {
-    return fail(fmt::format("{} is not a 64-bit x86-64 or arm64 executable or library", name),
-                "infertrace can probe only those");
+  ::fstat(out.file_.get(), &status);
+  const auto file_size = static_cast<std::uint64_t>(status.st_size);
+  ElfTotals totals(name);
+  // The class is asked for again, since the file may have been rewritten.
+  if (gelf_getehdr(out.handle(), &header) == nullptr || gelf_getclass(out.handle()) != ELFCLASS64 ||
+      !out.load_segments(file_size) || !TRY(out.load_sections(file_size, totals))) {
+    return damaged(name, file_size);
   }
   out.arch_ = header.e_machine == EM_X86_64 ? Arch::X8664 : Arch::Arm64;
-  if (header.e_shoff == 0) {
-    return fail(fmt::format("{} has no section headers", name), "use a build that keeps them, as strip does");
-  }
-  const auto file_size = static_cast<std::uint64_t>(status.st_size);
-  if (!out.load_segments(file_size) || !out.load_sections(file_size)) {
-    return fail(fmt::format("{} is truncated or damaged: its headers describe more than its {} bytes hold",
-                            name, file_size),
-                "install or copy the file again");
-  }
   return out;
 }
 
@@ -94,7 +96,9 @@ bool ElfFile::load_segments(std::uint64_t file_size) {
   return true;
 }
 
-bool ElfFile::load_sections(std::uint64_t file_size) {
+Result<bool> ElfFile::load_sections(std::uint64_t file_size, ElfTotals& totals) {
+  constexpr std::size_t kMaxSectionName = 256;
+  std::uint64_t unclaimed_bytes = file_size;
   std::size_t names = 0;
   if (elf_getshdrstrndx(handle(), &names) != 0) {
     return false;
@@ -107,10 +111,12 @@ bool ElfFile::load_sections(std::uint64_t file_size) {
     if (header.sh_type == SHT_NOBITS) {
       continue;
     }
-    const bool is_table = header.sh_type != SHT_PROGBITS;
-    if (!fits(header.sh_offset, header.sh_size, file_size) || (is_table && header.sh_size > kMaxTableBytes)) {
+    if (!fits(header.sh_offset, header.sh_size, file_size) || header.sh_size > unclaimed_bytes ||
+        (header.sh_type == SHT_STRTAB && !is_plain_string_table(file_, header))) {
       return false;
     }
+    unclaimed_bytes -= header.sh_size;
+    TRY(totals.add_section(header));
     sections_.push_back({elf_ndxscn(scn),
                          {},
                          {header.sh_addr, header.sh_addr + header.sh_size},
@@ -122,15 +128,15 @@ bool ElfFile::load_sections(std::uint64_t file_size) {
   for (Section& section : sections_) {
     const char* name =
         elf_strptr(handle(), names, elf64_getshdr(elf_getscn(handle(), section.index))->sh_name);
-    section.name = name != nullptr ? name : "";
-    if ((section.type == SHT_DYNSYM || section.type == SHT_SYMTAB) && !load_symbols(section)) {
+    section.name = name != nullptr ? std::string_view(name, ::strnlen(name, kMaxSectionName)) : "";
+    if ((section.type == SHT_DYNSYM || section.type == SHT_SYMTAB) && !TRY(load_symbols(section, totals))) {
       return false;
     }
   }
   return !sections_.empty();
 }
 
-bool ElfFile::load_symbols(const Section& table) {
+Result<bool> ElfFile::load_symbols(const Section& table, ElfTotals& totals) {
   const Elf_Data* data = elf_getdata(elf_getscn(handle(), table.index), nullptr);
   if (data == nullptr) {
     return false;
@@ -143,6 +149,7 @@ bool ElfFile::load_symbols(const Section& table) {
     }
     if (const char* text = elf_strptr(handle(), table.linked_index, raw.st_name)) {
       const std::string_view name(text, ::strchrnul(text, '@'));
+      TRY(totals.add_name(name.size()));
       symbols_.push_back({name, raw.st_value, raw.st_size, *kind, table.type == SHT_DYNSYM, digest_of(name)});
     }
   }

@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "symbols/elf_limits.h"
 #include "symbols/isa.h"
 
 struct Elf;
@@ -75,9 +76,11 @@ class ElfFile {
   };
 
   ElfFile() = default;
+  // These give false for a damaged file.
   bool load_segments(std::uint64_t file_size);
-  bool load_sections(std::uint64_t file_size);
-  bool load_symbols(const Section& table);
+  Result<bool> load_sections(std::uint64_t file_size, ElfTotals& totals);
+  Result<bool> load_symbols(const Section& table, ElfTotals& totals);
+
   const Segment* segment_of(AddressRange range) const;
 
   Fd file_;

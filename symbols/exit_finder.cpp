@@ -36,6 +36,10 @@ class Walker {
     if (walked_.size() >= kMaxRanges) {
       return fail("it continues into too many other functions");
     }
+    if (range.size() > kMaxFunctionBytes - walked_bytes_) {
+      return fail(fmt::format("its code is longer than {} MB", kMaxFunctionBytes >> 20));
+    }
+    walked_bytes_ += range.size();
     // A cycle of jumps finds this range already in hand.
     walked_.emplace(start, Result<>());
     return walked_[start] = walk_instructions(binary, range);
@@ -132,6 +136,7 @@ class Walker {
   Site entry_;
   AddressRange before_entry_;
   std::map<CodeAddress, Result<>> walked_;
+  std::uint64_t walked_bytes_ = 0;
   std::map<FileId, Body> bodies_;
   Exits exits_;
 };

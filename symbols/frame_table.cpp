@@ -4,15 +4,17 @@
 #include <elfutils/libdw.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <span>
-#include <unordered_map>
+
+#include "symbols/dwarf_reader.h"
 
 namespace infertrace {
 namespace {
 
 constexpr std::uint8_t kFormatBits = 0x0f;
+// A CIE's instructions are run again for each of its entries.
+constexpr std::size_t kMaxCommonBytes = 256;
 
 // Zero for the variable-length formats, which no linker uses for addresses.
 std::size_t encoded_size(std::uint8_t encoding) {
@@ -55,73 +57,76 @@ std::uint8_t address_encoding(const Dwarf_CIE& cie) {
   return DW_EH_PE_absptr;
 }
 
-std::vector<AddressRange> read_ranges(const ElfFile& elf, const Section& section) {
-  Elf_Data* data = elf_rawdata(elf_getscn(elf.handle(), section.index), nullptr);
-  const auto* ident = reinterpret_cast<const unsigned char*>(elf_getident(elf.handle(), nullptr));
-  std::vector<AddressRange> ranges;
-  std::unordered_map<Dwarf_Off, std::uint8_t> encodings;
-  Dwarf_CFI_Entry entry{};
-  Dwarf_Off next = 0;
-  for (Dwarf_Off at = 0; data != nullptr && dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0;
-       at = next) {
-    if (dwarf_cfi_cie_p(&entry)) {
-      encodings[at] = address_encoding(entry.cie);
-      continue;
-    }
-    const auto encoding = encodings.find(entry.fde.CIE_pointer);
-    const std::size_t size = encoding == encodings.end() ? 0 : encoded_size(encoding->second);
-    if (size == 0 || entry.fde.end - entry.fde.start < static_cast<std::ptrdiff_t>(2 * size)) {
-      continue;
-    }
-    std::uint64_t start = read_encoded(entry.fde.start, encoding->second);
-    if ((encoding->second & ~kFormatBits) == DW_EH_PE_pcrel) {
-      start += section.range.start + (entry.fde.start - static_cast<const std::uint8_t*>(data->d_buf));
-    }
-    const std::uint64_t end = start + read_encoded(entry.fde.start + size, encoding->second);
-    if (end > start) {
-      ranges.push_back({start, end});
-    }
-  }
-  std::ranges::sort(ranges);
-  return ranges;
-}
-
 }  // namespace
-
-void FrameTable::Closer::operator()(Dwarf_CFI_s* cfi) const {
-  dwarf_cfi_end(cfi);
-}
 
 FrameTable::FrameTable(const ElfFile& elf, EmptyFrame empty) : empty_(empty) {
   constexpr std::uint64_t kMaxBytes = 1ULL << 29;
   const auto section = std::ranges::find(elf.sections(), ".eh_frame", &Section::name);
   if (section != elf.sections().end() && section->range.size() <= kMaxBytes) {
-    ranges_ = read_ranges(elf, *section);
-    cfi_.reset(dwarf_getcfi_elf(elf.handle()));
+    load(elf, *section);
+    std::ranges::sort(entries_, {}, &Entry::range);
   }
+}
+
+void FrameTable::load(const ElfFile& elf, const Section& section) {
+  Elf_Data* data = elf_rawdata(elf_getscn(elf.handle(), section.index), nullptr);
+  const auto* ident = reinterpret_cast<const unsigned char*>(elf_getident(elf.handle(), nullptr));
+  Dwarf_CFI_Entry entry{};
+  Dwarf_Off next = 0;
+  for (Dwarf_Off at = 0; data != nullptr && dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0;
+       at = next) {
+    if (dwarf_cfi_cie_p(&entry)) {
+      const Dwarf_CIE& cie = entry.cie;
+      const std::span instructions(cie.initial_instructions, cie.initial_instructions_end);
+      if (instructions.size() <= kMaxCommonBytes) {
+        commons_[at] = {{instructions, cie.code_alignment_factor, cie.data_alignment_factor},
+                        address_encoding(cie),
+                        cie.augmentation[0] == 'z'};
+      }
+      continue;
+    }
+    const auto common = commons_.find(entry.fde.CIE_pointer);
+    const std::size_t size = common == commons_.end() ? 0 : encoded_size(common->second.encoding);
+    if (size == 0 || entry.fde.end - entry.fde.start < static_cast<std::ptrdiff_t>(2 * size)) {
+      continue;
+    }
+    const std::uint8_t encoding = common->second.encoding;
+    std::uint64_t start = read_encoded(entry.fde.start, encoding);
+    if ((encoding & ~kFormatBits) == DW_EH_PE_pcrel) {
+      start += section.range.start + (entry.fde.start - static_cast<const std::uint8_t*>(data->d_buf));
+    }
+    const std::uint64_t end = start + read_encoded(entry.fde.start + size, encoding);
+    if (end > start) {
+      entries_.push_back({{start, end}, &common->second, {entry.fde.start + (2 * size), entry.fde.end}});
+    }
+  }
+}
+
+const FrameTable::Entry* FrameTable::entry_at(std::uint64_t address) const {
+  const auto after =
+      std::ranges::upper_bound(entries_, address, {}, [](const Entry& each) { return each.range.start; });
+  return after != entries_.begin() && std::prev(after)->range.contains(address) ? &*std::prev(after)
+                                                                                : nullptr;
 }
 
 std::optional<AddressRange> FrameTable::range_at(std::uint64_t address) const {
-  const auto after = std::ranges::upper_bound(ranges_, address, {}, &AddressRange::start);
-  if (after == ranges_.begin() || !std::prev(after)->contains(address)) {
-    return std::nullopt;
-  }
-  return *std::prev(after);
+  const Entry* entry = entry_at(address);
+  return entry != nullptr ? std::optional(entry->range) : std::nullopt;
 }
 
 bool FrameTable::stack_in_use(std::uint64_t address) const {
-  Dwarf_Frame* frame = nullptr;
-  if (dwarf_cfi_addrframe(cfi_.get(), address, &frame) != 0) {
+  const Entry* entry = entry_at(address);
+  if (entry == nullptr) {
     return false;
   }
-  const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, &std::free);
-  Dwarf_Op* rule = nullptr;
-  std::size_t length = 0;
-  if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length == 0) {
-    return false;
+  const auto [known, is_new] = stack_changes_.try_emplace(entry);
+  std::vector<std::uint64_t>& changes = known->second;
+  if (is_new) {
+    DwarfReader reader(entry->rest);
+    reader.take(entry->common->has_extras ? reader.unsigned_leb() : 0);
+    changes = find_stack_changes(entry->common->frame, reader.rest(), empty_);
   }
-  return length != 1 || rule->atom != DW_OP_bregx || rule->number != empty_.dwarf_register ||
-         static_cast<std::int64_t>(rule->number2) != empty_.offset;
+  return (std::ranges::upper_bound(changes, address - entry->range.start) - changes.begin()) % 2 == 1;
 }
 
 }  // namespace infertrace

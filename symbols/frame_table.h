@@ -3,19 +3,21 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "symbols/elf_file.h"
-
-struct Dwarf_CFI_s;
+#include "symbols/frame_program.h"
 
 namespace infertrace {
 
 class FrameTable {
  public:
+  // `elf` must outlive it.
   FrameTable(const ElfFile& elf, EmptyFrame empty);
+  FrameTable(const FrameTable&) = delete;
+  FrameTable& operator=(const FrameTable&) = delete;
 
   // A function, or the cold part that a compiler split off one.
   std::optional<AddressRange> range_at(std::uint64_t address) const;
@@ -25,13 +27,24 @@ class FrameTable {
   bool stack_in_use(std::uint64_t address) const;
 
  private:
-  struct Closer {
-    void operator()(Dwarf_CFI_s* cfi) const;
+  struct Common {
+    FrameCommon frame;
+    std::uint8_t encoding = 0;  // of its entries' addresses
+    bool has_extras = false;    // each has some bytes before its instructions, led by their count
+  };
+  struct Entry {
+    AddressRange range;
+    const Common* common = nullptr;
+    std::span<const std::uint8_t> rest;  // what follows the addresses
   };
 
+  void load(const ElfFile& elf, const Section& section);
+  const Entry* entry_at(std::uint64_t address) const;
+
   EmptyFrame empty_;
-  std::vector<AddressRange> ranges_;  // sorted
-  std::unique_ptr<Dwarf_CFI_s, Closer> cfi_;
+  std::map<std::uint64_t, Common> commons_;  // by offset
+  std::vector<Entry> entries_;               // sorted
+  mutable std::map<const Entry*, std::vector<std::uint64_t>> stack_changes_;
 };
 
 }  // namespace infertrace

@@ -5,14 +5,19 @@
 #include <array>
 #include <ranges>
 
+#include "symbols/pattern_limits.h"
+
 namespace infertrace {
 
 Result<NamePattern> NamePattern::parse(const std::string& pattern) {
+  if (const auto allowed = check_pattern_limits(pattern); !allowed) {
+    return fail("is too complex: " + allowed.error().message);
+  }
   auto regex = std::make_unique<regex_t>();
   if (const int code = ::regcomp(regex.get(), pattern.c_str(), REG_EXTENDED); code != 0) {
     std::array<char, 100> message{};
     ::regerror(code, regex.get(), message.data(), message.size());
-    return fail(message.data());
+    return fail(std::string("is not a regular expression: ") + message.data());
   }
   NamePattern parsed;
   parsed.regex_ = {regex.release(), [](regex_t* compiled) {

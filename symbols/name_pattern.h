@@ -13,6 +13,7 @@ namespace infertrace {
 
 class NamePattern {
  public:
+  // An error is the end of a sentence about the pattern.
   static Result<NamePattern> parse(const std::string& pattern);
 
   // What the last group that took part in the match covers. Empty if the text does not match.

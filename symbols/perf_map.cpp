@@ -1,5 +1,8 @@
 #include "symbols/perf_map.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <optional>
 
 #include "base/text.h"
@@ -8,6 +11,8 @@ namespace infertrace {
 namespace {
 
 constexpr std::size_t kMaxNameBytes = 512;
+// An entry takes ten times the memory of the shortest line.
+constexpr std::ptrdiff_t kMaxLines = 4'000'000;
 
 std::optional<std::uint64_t> take_number(std::string_view& line) {
   std::string_view word = line.substr(0, line.find(' '));
@@ -18,7 +23,11 @@ std::optional<std::uint64_t> take_number(std::string_view& line) {
 
 }  // namespace
 
-PerfMap PerfMap::parse(std::string_view text) {
+Result<PerfMap> PerfMap::parse(std::string_view text) {
+  if (std::ranges::count(text, '\n') > kMaxLines) {
+    return fail(fmt::format("its perf map has more than {} lines", kMaxLines),
+                "have the runtime list only functions");
+  }
   PerfMap map;
   for (std::string_view line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
     const auto start = take_number(line);

@@ -6,13 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.h"
+
 namespace infertrace {
 
 class PerfMap {
  public:
   // Code is freed and its place reused, so a later line replaces every earlier one that it overlaps. A last
   // line without its newline is still being written, and is left out.
-  static PerfMap parse(std::string_view text);
+  static Result<PerfMap> parse(std::string_view text);
 
   const std::string* name_at(std::uint64_t address) const;
 

@@ -1,13 +1,10 @@
 #include "symbols/probe_spec.h"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
 
 #include "base/signature.h"
 #include "base/text.h"
@@ -21,18 +18,6 @@ bool glob_matches(const std::string& glob, const std::string& text) {
 }
 
 }  // namespace
-
-std::string demangle(std::string_view symbol) {
-  // The demangler recurses, and takes stack in proportion to its input.
-  constexpr std::size_t kMaxMangledBytes = 1024;
-  std::string name(symbol);
-  if (!symbol.starts_with("_Z") || symbol.size() > kMaxMangledBytes) {
-    return name;
-  }
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return text ? text.get() : name;
-}
 
 Result<ProbeSpec> ProbeSpec::parse(const std::string& text) {
   const std::size_t colon = text.find(':');

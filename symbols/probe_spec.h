@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "symbols/demangle.h"
 #include "symbols/mapped_file.h"
 
 namespace infertrace {
@@ -29,8 +30,5 @@ class ProbeSpec {
   std::string glob_;
   std::optional<FileId> file_;
 };
-
-// Returns a name that isn't mangled as it is.
-std::string demangle(std::string_view symbol);
 
 }  // namespace infertrace

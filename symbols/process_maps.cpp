@@ -29,7 +29,7 @@ std::optional<Mapping> parse_line(std::string_view line) {
   const auto start = parse_integer<std::uint64_t>(fields[0].substr(0, dash), kHex);
   const auto end = parse_integer<std::uint64_t>(fields[0].substr(dash + 1), kHex);
   const auto offset = parse_integer<std::uint64_t>(fields[2], kHex);
-  if (!start || !end || !offset) {
+  if (!start || !end || !offset || *start >= *end) {
     return std::nullopt;
   }
   constexpr std::string_view kDeleted = " (deleted)";

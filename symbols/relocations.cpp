@@ -18,6 +18,8 @@ Relocations::Relocations(const ElfFile& elf) : elf_(elf) {
 }
 
 void Relocations::load(const Section& table) {
+  // Any number of entries can share one name.
+  constexpr std::size_t kMaxImportBytes = 4096;
   const Elf_Data* data = elf_getdata(elf_getscn(elf_.handle(), table.index), nullptr);
   const auto symbols = std::ranges::find(elf_.sections(), table.linked_index, &Section::index);
   if (data == nullptr || symbols == elf_.sections().end() || symbols->type != SHT_DYNSYM) {
@@ -26,10 +28,13 @@ void Relocations::load(const Section& table) {
   Elf_Data* symbol_data = elf_getdata(elf_getscn(elf_.handle(), symbols->index), nullptr);
   for (const Elf64_Rela& raw :
        std::span(static_cast<const Elf64_Rela*>(data->d_buf), data->d_size / sizeof(Elf64_Rela))) {
-    Entry& entry = entries_.emplace_back();
-    entry.slot = raw.r_offset;
     // The two architectures number their relocations in ranges that don't overlap.
     const auto type = ELF64_R_TYPE(raw.r_info);
+    if (type == R_X86_64_NONE) {
+      continue;
+    }
+    Entry& entry = entries_.emplace_back();
+    entry.slot = raw.r_offset;
     GElf_Sym symbol{};
     if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE) {
       entry.value = raw.r_addend;
@@ -38,8 +43,9 @@ void Relocations::load(const Section& table) {
         entry.value = symbol.st_value + raw.r_addend;
       }
       const char* name = elf_strptr(elf_.handle(), symbols->linked_index, symbol.st_name);
-      if (name != nullptr && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-                              type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT)) {
+      if (name != nullptr && ::strnlen(name, kMaxImportBytes + 1) <= kMaxImportBytes &&
+          (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+           type == R_AARCH64_GLOB_DAT)) {
         entry.import = name;
       }
     }

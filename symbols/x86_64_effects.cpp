@@ -153,7 +153,7 @@ class Machine {
         (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) {
       const Derived address = address_of(operand);
       const bool is_own = address.is_known && address.base == saved_offset(ZYDIS_REGISTER_RSP) &&
-                          address.offset + (operand.size / 8) <= 0;
+                          address.offset <= -(operand.size / 8);
       (is_own ? effect_.writes_stack : effect_.writes_elsewhere) = true;
     }
   }

@@ -32,8 +32,8 @@ install_packages() {
 install_build_tools() {
   install_packages g++ cmake ninja-build pkg-config clang-19 lld-19 bpftool libbpf-dev libelf-dev libdw-dev \
     libzydis-dev libcli11-dev libfmt-dev libexpected-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev \
-    libgmock-dev libprotozero-dev libzstd-dev libmicrohttpd-dev libcurl4-openssl-dev zlib1g-dev libncurses-dev \
-    openjdk-17-jdk-headless maven
+    libgmock-dev librapidcheck-dev libprotozero-dev libzstd-dev libmicrohttpd-dev libcurl4-openssl-dev zlib1g-dev \
+    libncurses-dev openjdk-17-jdk-headless maven
   fetch_once asm-9.9.1 copy_maven_dependencies user/agents/java/pom.xml
   install_python
   from_pypi cupti-13.5.76 nvidia-cuda-cupti==13.5.76 nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.79

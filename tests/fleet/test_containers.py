@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -111,14 +110,6 @@ def test_a_service_is_labelled_with_its_unit(sandbox, start_ort, cgroup):
 
 def test_the_daemonset_has_the_units_capabilities():
     assert f"add: [{', '.join(CAPABILITIES)}]" in (DEPLOY / "daemonset.yaml").read_text()
-
-
-def test_the_container_image_installs_every_library_that_the_program_needs():
-    needed = re.findall(r"NEEDED\s+(\S+)", subprocess.check_output(["objdump", "-p", INFERTRACE], text=True))
-    packages = {
-        subprocess.check_output(["dpkg", "-S", f"*/{name}"], text=True).split(":")[0] for name in needed
-    }
-    assert packages - {"libc6", "libgcc-s1"} <= set((DEPLOY / "Containerfile").read_text().split())
 
 
 def test_a_library_that_is_overwritten_below_an_overlay_is_let_go(

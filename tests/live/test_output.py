@@ -37,7 +37,7 @@ def test_ready_ties_the_two_clocks_together(subject, trace):
         time.time_ns() - time.monotonic_ns(), abs=1e9
     )
     assert (ready["schema"], ready["host"]) == (1, os.uname().nodename)
-    assert run("--version").stdout == f"infertrace {ready['version']}\n"
+    assert run("--version").stdout.splitlines()[0] == f"infertrace {ready['version']}"
 
 
 def test_a_count_stops_after_exactly_that_many(busy_server, trace):

@@ -82,7 +82,9 @@ def cycle(server, own, chance, recording):
         server.begin()
         server.finish()
         summary = tracer.summary()
-        assert (inferences(summary) - before, summary["lost"]["events"]) == (server.expected["calls"], 0), mode
+        assert (inferences(summary) - before, summary["lost"]["events"]) == (server.expected["calls"], 0), (
+            mode
+        )
         objects = kernel_objects(tracer.pid)
         assert objects
         server.begin()
@@ -106,13 +108,20 @@ def servers(start, start_jvm, onnx_models, gguf_models):
     model, detail = onnx_models / "large.onnx", [["--ops"], ["--stacks"]]
     return [
         Server(start(*ort_command("c-1.31.1")), f"load a path {model}", "run a plain 200 8 256 2", detail),
-        Server(start(*ort_command("wheel-1.32.0")), f"load a path {model}", "run a plain 200 8 256 2", detail),
         Server(
-            start(TARGETS / "llama_driver"), f"load a path {gguf_models}/tiny.gguf", "decode a 200 1 1", detail
+            start(*ort_command("wheel-1.32.0")), f"load a path {model}", "run a plain 200 8 256 2", detail
+        ),
+        Server(
+            start(TARGETS / "llama_driver"),
+            f"load a path {gguf_models}/tiny.gguf",
+            "decode a 200 1 1",
+            detail,
         ),
         Server(start(*python_driver("torch")), None, "run net 300 2 16", detail),
         Server(start(*python_driver("tensorflow")), None, "run score 100 4 16", detail),
-        Server(start_jvm(), f"load a onnxruntime {model}", "run a 200 8 256 2", [["--java"], ["--stacks"]] * 2),
+        Server(
+            start_jvm(), f"load a onnxruntime {model}", "run a 200 8 256 2", [["--java"], ["--stacks"]] * 2
+        ),
     ]
 
 
@@ -122,7 +131,9 @@ def test_soak(servers, own, sandbox, start_ort, private_ort, onnx_models, tmp_pa
     start_ort()
     agent = sandbox.serve(prefix=["env", f"INFERTRACE_LOCK_FILE={tmp_path}/agent.lock"])
     script = f"load m file {onnx_models / 'small.onnx'}\\nrun m plain 3 2 16 1\\n"
-    churn = f"for _ in $(seq {CHURN_PER_CYCLE}); do printf '{script}' | {TARGETS}/ort_driver {private_ort}; done"
+    churn = (
+        f"for _ in $(seq {CHURN_PER_CYCLE}); do printf '{script}' | {TARGETS}/ort_driver {private_ort}; done"
+    )
     files, descriptors = temporary_files(), [server.descriptors() for server in servers]
     chance, endings, agent_sizes, began = random.Random(1), Counter(), [], time.monotonic()
 
@@ -138,7 +149,9 @@ def test_soak(servers, own, sandbox, start_ort, private_ort, onnx_models, tmp_pa
             sandbox.await_metric("traced_processes", 1)
             agent_sizes.append((memory_mb(agent.outer_pid), len(os.listdir(f"/proc/{agent.outer_pid}/fd"))))
 
-    print(f"\n{time.monotonic() - began:.0f} s, {dict(endings)}; the agent's MB and descriptors: {agent_sizes}")
+    print(
+        f"\n{time.monotonic() - began:.0f} s, {dict(endings)}; the agent's MB and descriptors: {agent_sizes}"
+    )
     (early_mb, early_descriptors), (late_mb, late_descriptors) = agent_sizes
     assert (late_mb < early_mb + 2, late_descriptors <= early_descriptors) == (True, True)
     assert agent.stop()["lost"]["events"] == 0

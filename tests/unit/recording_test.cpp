@@ -63,6 +63,15 @@ class Recordings : public testing::Test {
     return replayed;
   }
 
+  Replayed record_and_replay(const std::function<void(Recorder&)>& fill) const {
+    const auto recorder = *Recorder::open({path});
+    recorder->start({.id = 7});
+    fill(*recorder);
+    recorder->checkpoint({CheckpointKind::Final});
+    EXPECT_TRUE(recorder->flush(60 * kSecond));
+    return replay(*read_file(path, 1U << 20));
+  }
+
   std::size_t frames_before(std::size_t offset) const {
     return std::ranges::upper_bound(frame_ends, offset) - frame_ends.begin();
   }
@@ -92,6 +101,33 @@ TEST_F(Recordings, DamageToAnyByteCostsAtMostItsFrame) {
         << offset;
     ASSERT_GT(replayed.warnings, 0U) << offset;
   }
+}
+
+TEST_F(Recordings, TimesWhoseSumWouldOverflowAreRefused) {
+  const std::string name = "run";
+  Call call{{.kind = SpanKind::Custom, .process = 1, .name = 1},
+            std::make_shared<ProcessDefined>(1),
+            nullptr,
+            &name};
+  call.duration_ns = 1LL << 52;
+  for (const std::size_t calls : {1023, 1024}) {
+    const Replayed replayed = record_and_replay([&](Recorder& recorder) {
+      for (call.begin.id = 1; call.begin.id <= calls; ++call.begin.id) {
+        recorder.call(call);
+      }
+    });
+    EXPECT_EQ(replayed.refused, calls == 1024);
+  }
+}
+
+TEST_F(Recordings, OneProcessWithAbsurdGpuFiguresDoesNotCostTheFrame) {
+  const Replayed replayed = record_and_replay([](Recorder& recorder) {
+    recorder.gpu({.kind = GpuKind::Allocation,
+                  .process = std::make_shared<ProcessDefined>(1),
+                  .memory_bytes = 1LL << 60});
+  });
+  EXPECT_FALSE(replayed.refused);
+  EXPECT_EQ(replayed.warnings, 0U);
 }
 
 }  // namespace

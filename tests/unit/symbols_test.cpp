@@ -88,8 +88,10 @@ TEST(ProbeSpec, MatchesAWholeNameWithoutItsSignature) {
 }
 
 TEST(PerfMap, ALaterLineReplacesWhatItOverlaps) {
-  const PerfMap map = PerfMap::parse(
-      "0x1000 0x100 old one\n1200 10 kept\nnonsense\n1080 100 long new.one(int)\n2000 10 unfini");
+  const PerfMap map =
+      PerfMap::parse(
+          "0x1000 0x100 old one\n1200 10 kept\nnonsense\n1080 100 long new.one(int)\n2000 10 unfini")
+          .value();
   EXPECT_EQ(map.name_at(0x1000), nullptr);
   EXPECT_EQ(*map.name_at(0x1080), "long new.one(int)");
   EXPECT_EQ(*map.name_at(0x120f), "kept");

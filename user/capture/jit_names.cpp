@@ -80,7 +80,7 @@ Result<> JitNames::load() {
       hole >= 0 && hole < status.st_size) {
     return fail(path + " has holes", "remove it, and do not truncate a map that the runtime has open");
   }
-  map_ = PerfMap::parse(TRY(read_file(file.self_path(), kMaxMapBytes)));
+  map_ = TRY(PerfMap::parse(TRY(read_file(file.self_path(), kMaxMapBytes))));
   return {};
 }
 

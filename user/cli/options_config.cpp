@@ -2,6 +2,7 @@
 #include <toml++/toml.h>
 
 #include "base/files.h"
+#include "base/toml_text.h"
 #include "cli/raw_options.h"
 
 namespace infertrace {
@@ -46,6 +47,7 @@ Result<std::vector<Setting>> read_config(const std::string& path) {
   if (!text) {
     return usage_error(text.error().message, "give --config a TOML file of options");
   }
+  TRY(check_toml_text(*text, path));
   const auto place = [&](const toml::source_region& source) {
     return fmt::format("{}:{}", path, source.begin.line);
   };

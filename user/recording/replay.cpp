@@ -54,6 +54,11 @@ Result<> Replay::play_file(const RecordedFile& file, const RunInfo& run, Progres
       ++malformed;
       continue;
     }
+    if (!totals_.add(*frame)) {
+      return fail(
+          fmt::format("with {}, the recorded times or sizes add up to more than can be counted", file.path),
+          "report fewer files at a time; if it is the only one, it is damaged");
+    }
     check_sequence(file.path, header->number, frame->checkpoint, progress, sink);
     send(*frame, sink);
   }

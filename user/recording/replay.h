@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "recording/recording_set.h"
+#include "recording/replay_totals.h"
 
 namespace infertrace {
 
@@ -41,6 +42,7 @@ class Replay {
 
   ReplayOptions options_;
   Dictionary dictionary_;
+  ReplayTotals totals_;
   std::uint64_t runs_ = 0;
 };
 

@@ -12,13 +12,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/jvm/attach_guard.h"
+#include "capture/jvm/jvm_replies.h"
 #include "capture/jvm/target_files.h"
 
 namespace infertrace {
 namespace {
 
 constexpr int kPollMs = 2;
-constexpr std::size_t kMaxReplyBytes = 1U << 20;
 constexpr std::int64_t kPendingRequestNs = 30 * kSecond;
 
 tl::unexpected<Error> no_answer() {
@@ -104,7 +104,7 @@ class Listener {
 Result<std::string> read_reply(const Fd& connection, const KeepWaiting& keep_waiting) {
   std::string reply;
   std::array<char, 4096> chunk{};
-  while (reply.size() <= kMaxReplyBytes) {
+  while (reply.size() <= kMaxAttachReplyBytes) {
     const ssize_t count = ::read(connection.get(), chunk.data(), chunk.size());
     if (count == 0 || (count < 0 && errno != EAGAIN)) {
       break;
@@ -139,15 +139,7 @@ Result<std::string> jvm_request(pid_t pid, const AttachRequest& request, const K
   const std::string message =
       join({"1", request.command, first, second, third, ""}, std::string_view("\0", 1));
   ::send(connection.get(), message.data(), message.size(), MSG_NOSIGNAL);
-
-  // "STATUS\nTEXT"
-  const std::string reply = TRY(read_reply(connection, keep_waiting));
-  const std::size_t newline = reply.find('\n');
-  std::string text = newline == std::string::npos ? "" : reply.substr(newline + 1);
-  if (!reply.starts_with("0\n")) {
-    return fail(fmt::format("it refused '{}': {}", request.command, first_line(text)), "see its own options");
-  }
-  return text;
+  return attach_reply_text(request.command, TRY(read_reply(connection, keep_waiting)));
 }
 
 }  // namespace infertrace

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "capture/jvm/jvm_replies.h"
 #include "capture/jvm/quit_handler.h"
 #include "capture/proc.h"
 #include "symbols/process_maps.h"
@@ -17,21 +17,6 @@ namespace {
 constexpr std::int64_t kStartUpNs = 5 * kSecond;
 constexpr std::size_t kMaxCountersBytes = 4U << 20;
 
-// The first letter of a text counter among those that the JVM shares with jstat. An entry's header comes
-// just before its name, and ends with the offset of its value.
-std::optional<char> first_letter(std::string_view counters, std::string_view name) {
-  constexpr std::size_t kHeaderBytes = 20;
-  const std::size_t name_at = counters.find(name);
-  if (name_at == std::string_view::npos || name_at < kHeaderBytes) {
-    return std::nullopt;
-  }
-  std::uint32_t offset = 0;
-  std::memcpy(&offset, counters.data() + name_at - sizeof offset, sizeof offset);
-  const std::size_t value_at = name_at - kHeaderBytes + offset;
-  return value_at < counters.size() && counters[value_at] != '\0' ? std::optional(counters[value_at])
-                                                                  : std::nullopt;
-}
-
 // '1' if the JVM says that it can be attached to.
 // A JVM that monitors others maps their counters too.
 std::optional<char> attach_capability(pid_t pid, pid_t own_pid, const std::vector<Mapping>& mappings) {
@@ -39,7 +24,7 @@ std::optional<char> attach_capability(pid_t pid, pid_t own_pid, const std::vecto
     if (mapping.path.find("/hsperfdata_") != std::string::npos &&
         base_name(mapping.path) == std::to_string(own_pid)) {
       const std::string counters = read_file(mapping_open_path(pid, mapping), kMaxCountersBytes).value_or("");
-      return first_letter(counters, "sun.rt.jvmCapabilities");
+      return first_letter_of_counter(counters, "sun.rt.jvmCapabilities");
     }
   }
   return std::nullopt;

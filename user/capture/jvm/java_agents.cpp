@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "capture/jvm/attach_client.h"
+#include "capture/jvm/jvm_replies.h"
 #include "capture/jvm/target_files.h"
 
 namespace infertrace {
@@ -16,13 +16,10 @@ constexpr std::size_t kMaxAgentBytes = 16U << 20;
 // From this release on, the JVM is known to keep its compiled code.
 constexpr int kFirstGentleJdk = 25;
 
-// JDK 25 gives a failed load the status of a success, so the text decides.
 Result<std::string> load_agent(pid_t pid, const std::string& path, const std::string& options,
                                const KeepWaiting& keep_waiting) {
   std::string reply = TRY(jvm_request(pid, {"load", {path, "true", options}}, keep_waiting));
-  if (first_line(reply) != "return code: 0") {
-    return fail(fmt::format("it did not take the agent: {}", first_line(reply)), "see its own options");
-  }
+  TRY(check_agent_loaded(reply));
   return reply;
 }
 
@@ -115,12 +112,8 @@ Result<bool> JavaAgents::next_step(Attempt& attempt, const std::string& reply) {
   return true;
 }
 
-// The reply ends in a line such as "JDK 17.0.15".
 void JavaAgents::warn_of_recompilation(pid_t pid, const std::string& version_reply) {
-  constexpr std::string_view kLabel = "\nJDK ";
-  const std::size_t at = std::min(version_reply.rfind(kLabel), version_reply.size() - kLabel.size());
-  const std::string version = at < version_reply.size() ? version_reply.substr(at + kLabel.size()) : "";
-  const int release = parse_integer<int>(version.substr(0, version.find_first_of(".\n"))).value_or(0);
+  const int release = jdk_release(version_reply);
   if (release < kFirstGentleJdk) {
     sink_.accept(
         Warning{"jvm_recompiles",
