@@ -65,9 +65,11 @@ class FrameMachine {
       case DW_CFA_advance_loc:
         return advance(opcode & kOperandBits);
       case DW_CFA_advance_loc1:
+        return advance(in.fixed(1));
       case DW_CFA_advance_loc2:
+        return advance(in.fixed(2));
       case DW_CFA_advance_loc4:
-        return advance(in.fixed(1U << (opcode - DW_CFA_advance_loc1)));
+        return advance(in.fixed(4));
       case DW_CFA_def_cfa:
         rule_ = {.base = in.unsigned_leb(), .offset = in.unsigned_leb()};
         return true;

@@ -106,7 +106,8 @@ def test_no_request_goes_to_a_socket_that_is_not_the_jvms(start_jvm, trace, tmp_
             assert "not listening" in summary.warning("java_attach_failed")
         else:
             # The JVM puts its own socket in the trap's place.
-            pytest.raises(BlockingIOError, service.accept)
+            with pytest.raises(BlockingIOError):
+                service.accept()
             assert [row["calls"] for row in summary["functions"]] == [5]
     assert driver.end() == 0
 
