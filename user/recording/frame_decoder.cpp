@@ -192,7 +192,7 @@ class Decoder {
       for (std::size_t column = Gpu::FirstNumber; const auto& [member, is_step] : kGpuColumns) {
         last.*member = is_step
                            ? within(last.*member + in.get(column, row, -kLatestNs, kLatestNs), 0, kLatestNs)
-                           : in.get(column, row, -1, kLongestNs);
+                           : in.get(column, row, -1, schema::kLargestGpuNumber);
         ++column;
       }
       GpuActivity& out = out_.gpu.emplace_back(last);

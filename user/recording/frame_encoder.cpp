@@ -176,7 +176,12 @@ void FrameEncoder::add(const GpuActivity& activity) {
   gpu_.put(Gpu::Name, activity.name != nullptr ? activity.name->id : 0);
   gpu_.step(Gpu::InferenceStep, static_cast<std::int64_t>(activity.inference));
   for (std::size_t column = Gpu::FirstNumber; const GpuColumn& each : kGpuColumns) {
-    each.is_step ? gpu_.step(column, activity.*each.member) : gpu_.put(column, activity.*each.member);
+    if (each.is_step) {
+      gpu_.step(column, activity.*each.member);
+    } else {
+      // Only false records from a target add up to more, and they must not cost others their frame.
+      gpu_.put(column, std::min(activity.*each.member, schema::kLargestGpuNumber));
+    }
     ++column;
   }
 }

@@ -12,6 +12,7 @@ constexpr std::uint32_t kVersion = 1;
 
 // What a reader accepts, and so what a writer keeps to.
 constexpr std::size_t kMaxFrameBytes = 64U << 20;
+constexpr std::int64_t kLargestGpuNumber = 1LL << 52;
 
 struct Recording {
   enum : std::uint8_t { Frames = 1 };
