@@ -102,7 +102,8 @@ boot_and_test() {
   cp tests/guest/init "$3/overlay.ko" "$work/tree"
   printf '%s\n' "${@:4}" >"$work/tree/arguments"
   archive_tree "$work/tree" | cat "$cache/guest-$1/root.cpio" - >"$work/initramfs"
-  "${qemu[@]}" -accel tcg -smp 2 -m 4G -nic none -display none -monitor none -serial stdio -no-reboot \
+  # With a thread for each CPU, QEMU 7.2 crashes a threaded program that any tool has put a stepped uprobe on.
+  "${qemu[@]}" -accel tcg,thread=single -smp 2 -m 4G -nic none -display none -monitor none -serial stdio -no-reboot \
     -kernel "$3/vmlinuz" -initrd "$work/initramfs" -append "console=$console quiet panic=-1" \
     </dev/null | tee "$work/console.log"
   rm -r "$work/tree" "$work/initramfs"

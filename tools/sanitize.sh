@@ -24,7 +24,7 @@ run_fuzzer() {
   mkdir -p build-asan/fuzz/"$1"
   if ! FUZZ_TARGET=$1 sanitized build-asan/tests/fuzzer -timeout=20 -malloc_limit_mb=256 -print_funcs=0 \
     -artifact_prefix="build-asan/fuzz/$1-" "${@:2}" >"$log" 2>&1; then
-    tail -n 60 "$log" >&2
+    tail -n 60 "$log" | cut -c 1-300 >&2
     echo "The fuzz target $1 failed. Once that is fixed, add the input to $corpus/$1/" >&2
     return 1
   fi
@@ -38,15 +38,24 @@ replay_corpus() {
   echo "Replayed $(find "$corpus"/*/ -type f | wc -l) fuzz inputs"
 }
 
+# Shows infertrace's messages only if it fails.
+run_sanitized_program() {
+  local log=build-asan/replayed.log
+  sanitized build-asan/infertrace "$@" -o build-asan/replayed.out 2>"$log" || {
+    cat "$log" >&2
+    return 1
+  }
+}
+
 replay_recordings() {
-  local recording format out=build-asan/replayed
+  local recording format
   for recording in tests/recordings/*.itrace; do
     for format in table json csv html perfetto; do
-      sanitized build-asan/infertrace report "$recording" -f "$format" -o "$out.$format"
+      run_sanitized_program report "$recording" -f "$format"
     done
-    sanitized build-asan/infertrace report "$recording" -f json --events -o "$out.json"
+    run_sanitized_program report "$recording" -f json --events
     for format in table json; do
-      sanitized build-asan/infertrace diff "$recording" "$recording" -f "$format" -o "$out.$format"
+      run_sanitized_program diff "$recording" "$recording" -f "$format"
     done
     echo "Replayed $recording"
   done

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from frameworks import python_driver
-from harness import (
+from harness import IS_GUEST, (
     SUBJECT,
     SUBJECT_DRIVER,
     Child,
@@ -162,7 +162,8 @@ def test_time_on_a_cpu_agrees_with_the_threads_own_clock(start, trace, start_hog
         os.sched_setscheduler(driver.pid, os.SCHED_FIFO, os.sched_param(1))
     own = driver.ask("call", situation if situation == "changes_priority" else "spins_and_naps", "50 6000 0")
     row = tracer.stop().function("spins_and_naps")
-    assert row["time_ns"]["on_cpu"] == pytest.approx(own["checksum"], rel=0.05)
+    # The function's own clock leaves out the traps, which an emulator makes slow.
+    assert row["time_ns"]["on_cpu"] == pytest.approx(own["checksum"], rel=0.2 if IS_GUEST else 0.05)
     assert (row["time_ns"]["blocked"] >= 50 * 2.7e6, row["scheduling"]["context_switches"] >= 50) == (
         True,
         True,

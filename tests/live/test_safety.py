@@ -101,10 +101,11 @@ def test_a_process_that_stopped_itself_stays_stopped_after_the_trace(trace):
 
 
 def test_a_target_with_a_seccomp_allow_list_survives(subject, trace):
-    script = [f"call {name} 5 20 0" for name in ("plain", "catches", "tail_to_library")]
+    names = ("plain", "catches", "tail_to_library")
+    script = [f"call {name} 5 20 0" for name in names]
     expected = results(subject, script)()
     assert subject.ask("sandbox")["errors"] == 0
-    tracer = trace("-p", subject.pid, *EVERYTHING)
+    tracer = trace("-p", subject.pid, *probes(*names))
     assert results(subject, script)() == expected
     assert tracer.stop().function("catches")["calls"] == 5
     assert subject.end() == 0
@@ -149,6 +150,7 @@ def test_ctrl_c_under_full_load_gives_a_summary(subject, trace):
     subject.tell("call quick 2000000000 1 4")
     wait_until(lambda: tracer.summary()["functions"])
     assert tracer.stop().function("quick")["calls"] > 0
+    assert subject.process.poll() is None
 
 
 @pytest.mark.parametrize("delay", [0, 0.02, 0.1])

@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::size_t kMaxDefinitions = 16384;
 
+// A time that the agent has measured itself. A false one must still fit into a recording.
+std::int64_t duration_of(const Record& record) {
+  constexpr std::int64_t kLongestNs = 1LL << 51;
+  return std::clamp<std::int64_t>(record.values.java.value, 0,
+                                  std::min<std::int64_t>(record.header.time_ns, kLongestNs));
+}
+
 Outcome outcome_of(const it_java_message& message) {
   return message.threw != 0 ? Outcome::Exception : Outcome::Ok;
 }
@@ -139,7 +146,7 @@ void JavaSpans::end(const Record& record) {
 void JavaSpans::timed(const Record& record, const Method& method) {
   const it_java_message& message = record.values.java;
   SpanBegin span = scope_.new_span(SpanKind::Custom, record.header, scope_.definitions().name(method.name));
-  span.time_ns -= std::clamp<std::int64_t>(message.value, 0, span.time_ns);
+  span.time_ns -= duration_of(record);
   scope_.sink().accept(span);
   scope_.sink().accept(SpanEnd{.id = span.id,
                                .time_ns = record.header.time_ns,
@@ -150,7 +157,8 @@ void JavaSpans::timed(const Record& record, const Method& method) {
 void JavaSpans::paused(const Record& record) {
   constexpr std::size_t kKept = 1024;
   const std::int64_t end_ns = record.header.time_ns;
-  pauses_.push_back({end_ns - std::clamp<std::int64_t>(record.values.java.value, 0, end_ns), end_ns});
+  const std::int64_t earliest_ns = pauses_.empty() ? 0 : std::min(pauses_.back().end_ns, end_ns);
+  pauses_.push_back({std::max(end_ns - duration_of(record), earliest_ns), end_ns});
   if (pauses_.size() > kKept) {
     pauses_.pop_front();
   }
