@@ -24,6 +24,10 @@ pkg_check_modules(curl_headers REQUIRED libcurl)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libelf libdw)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# GCC clears a struct of a few hundred bytes with `rep stos`, which is slow to start, and each call takes several.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mstringop-strategy=libcall>)
+endif()
 
 # One library for each folder, made of all its sources and linked to the layers below it. Most of a file's time
 # goes into the standard headers, so a layer is compiled as one unit: its private names must all differ.

@@ -8,7 +8,8 @@ import time
 import pytest
 
 from frameworks import python_driver
-from harness import IS_GUEST, (
+from harness import (
+    IS_GUEST,
     SUBJECT,
     SUBJECT_DRIVER,
     Child,

@@ -219,7 +219,7 @@ void BpfTracer::release(const it_hold& hold) {
 int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
   auto* tracer = static_cast<BpfTracer*>(self);
   const auto* raw = static_cast<const it_record*>(data);
-  Record& record = tracer->drained_->emplace_back();
+  Record& record = tracer->drained_->add();
   record.header = raw->header;
   if ((raw->header.flags & IT_HAS_CLOCKS) != 0) {
     size -= sizeof record.clocks;
@@ -251,7 +251,7 @@ int BpfTracer::copy_record(void* self, void* data, std::size_t size) {
   return --tracer->room_ == 0 ? -ENOSPC : 0;
 }
 
-bool BpfTracer::drain(std::deque<Record>& records, std::size_t limit) {
+bool BpfTracer::drain(RecordQueue& records, std::size_t limit) {
   drained_ = &records;
   room_ = limit;
   ring_buffer__consume(ring_.get());

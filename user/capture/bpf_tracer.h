@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -12,7 +11,7 @@
 #include "base/fd.h"
 #include "base/result.h"
 #include "capture/kernel_support.h"
-#include "capture/record.h"
+#include "capture/record_queue.h"
 
 struct tracer_bpf;
 struct ring_buffer;
@@ -59,7 +58,7 @@ class BpfTracer {
   void stop_following() { lifecycle_links_.clear(); }
 
   // Appends up to `limit` records. Returns true if it stopped at the limit.
-  bool drain(std::deque<Record>& records, std::size_t limit);
+  bool drain(RecordQueue& records, std::size_t limit);
   int wake_fd() const;
   std::optional<GpuBatch> next_gpu_batch();
   // Known for the threads that have made a traced call.
@@ -83,7 +82,7 @@ class BpfTracer {
   std::optional<GpuBatch> gpu_batch_;
   std::vector<Fd> lifecycle_links_;
   AttachMethod attach_method_ = AttachMethod::Multi;
-  std::deque<Record>* drained_ = nullptr;
+  RecordQueue* drained_ = nullptr;
   std::size_t room_ = 0;
 };
 

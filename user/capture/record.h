@@ -23,6 +23,19 @@ struct Record {
   std::vector<it_python_frame> python_frames;
   std::vector<it_run> runs;
 
+  void clear() {
+    header = {};
+    values = {};
+    clocks = {};
+    text.clear();
+    directory_inode = 0;
+    name.clear();
+    node.clear();
+    callers.clear();
+    python_frames.clear();
+    runs.clear();
+  }
+
   bool has(it_field which) const { return (values.valid & (1U << which)) != 0; }
   bool has_mixed_inputs() const { return (values.valid & (1U << IT_MIXED_INPUTS)) != 0; }
 

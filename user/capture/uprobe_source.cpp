@@ -14,8 +14,6 @@ namespace {
 
 // Small enough that signals and timers are still served under a flood.
 constexpr std::size_t kBatchRecords = 16384;
-// Few enough to stay in the processor's and the allocator's caches.
-constexpr std::size_t kRecordsAtOnce = 4;
 constexpr std::size_t kGpuBatches = 256;
 constexpr std::int64_t kGpuPatienceNs = 5 * kSecond;
 constexpr auto kAgentPoll = std::chrono::milliseconds(2);
@@ -225,7 +223,7 @@ bool UprobeSource::process_batch() {
   std::int64_t reached_ns = 0;
   bool more = true;
   for (std::size_t left = kBatchRecords; left > 0; --left) {
-    more = queue_.empty() && more ? tracer_->drain(queue_, kRecordsAtOnce) : more;
+    more = queue_.empty() && more ? tracer_->drain(queue_, RecordQueue::kReusedSlots) : more;
     if (fleet_ && left == kBatchRecords) {
       urgency_.note_lag(queue_.empty() ? 0 : now_ns - queue_.front().header.time_ns, now_ns);
     }
@@ -284,7 +282,7 @@ bool UprobeSource::is_stale(pid_t pid, Handle handle) {
   if (queue_.size() < kRingRecords) {
     tracer_->drain(queue_, kRingRecords);
   }
-  return std::ranges::any_of(queue_ | std::views::drop(1), [&](const Record& record) {
+  return std::ranges::any_of(queue_.after_front(), [&](const Record& record) {
     if (static_cast<pid_t>(record.header.pid) != pid) {
       return false;
     }

@@ -2,7 +2,6 @@
 // agents.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <vector>
 
@@ -67,7 +66,7 @@ class UprobeSource final : public Source {
   JavaAgents java_;
   std::unique_ptr<Fleet> fleet_;  // null if the processes are given
   Urgency urgency_;
-  std::deque<Record> queue_;
+  RecordQueue queue_;
   std::optional<GpuBatch> gpu_batch_;  // taken from its ring ahead of its time
   std::int64_t start_ns_ = 0;
   std::int64_t latest_record_ns_ = 0;
