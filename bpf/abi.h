@@ -26,6 +26,8 @@ enum {
   IT_MAX_TYPE_NAME = 48,
   IT_MAX_TYPE_NAMES = 256,
   IT_MAX_KNOWN_OBJECTS = 16384,
+  // After a pause this long, a trap finds little of what it needs in the CPU's own caches.
+  IT_COLD_AFTER_NS = 1000000,
 };
 
 // ---- What user space tells the programs ----
@@ -223,6 +225,8 @@ struct it_hits {
   __u64 count;
   __u64 stepped;
   __u64 program_ns;
+  __u64 cooling_ns;  // the pauses before the hits, each up to IT_COLD_AFTER_NS
+  __s64 last_ns;
 };
 
 // The file behind a mapping, which on an overlay file system is that of one of its layers.

@@ -34,6 +34,9 @@ __noinline int count_hit(__u32 actions, __s64 began_ns) {
     return 0;
   }
   totals->stepped += actions & IT_STEPPED ? 1 : 0;
+  const __s64 pause_ns = began_ns > totals->last_ns ? began_ns - totals->last_ns : 0;
+  totals->cooling_ns += pause_ns < IT_COLD_AFTER_NS ? pause_ns : IT_COLD_AFTER_NS;
+  totals->last_ns = began_ns;
   if ((__u32)++totals->count % ONE_IN == 0) {
     const __u64 taken_ns = now_ns() - began_ns;
     totals->program_ns += ONE_IN * (taken_ns < LONGEST_NS ? taken_ns : LONGEST_NS);

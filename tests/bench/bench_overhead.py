@@ -24,6 +24,7 @@ from harness import (
 from rivals import bpftrace, empty_probes
 
 ROUNDS = 7
+ORT_RUNS = ["Run", "InferenceSession::Run"]
 
 
 def spread(values, digits=2):
@@ -35,12 +36,22 @@ def best_us(driver, command):
     return min(reply["sum_ns"] / reply["calls"] / 1e3 for reply in (driver.ask(command) for _ in range(40)))
 
 
+def listed_functions(driver, names, options=()):
+    files = json_lines(run("list", "-f", "json", "-p", driver.pid, *options).stdout)
+    return [(file["path"], each) for file in files for each in file["functions"] if each["name"] in names]
+
+
+@contextlib.contextmanager
+def floor(driver, functions):
+    with contextlib.ExitStack() as stack:
+        for path, each in functions:
+            stack.enter_context(empty_probes(driver.pid, path, each["offsets"]))
+        yield
+
+
 def side_by_side(title, driver, command, function, trace, folder, options=()):
     """Returns the median of the microseconds that each way adds, and of infertrace's own estimate."""
-    files = json_lines(run("list", "-f", "json", "-p", driver.pid, *options).stdout)
-    listed = [
-        (file["path"], each) for file in files for each in file["functions"] if each["name"] in function
-    ]
+    listed = listed_functions(driver, function, options)
     estimates = []
 
     @contextlib.contextmanager
@@ -53,13 +64,6 @@ def side_by_side(title, driver, command, function, trace, folder, options=()):
         )
         assert summary["lost"]["events"] == 0 or more
         estimates.extend([] if more else [summary["overhead"]["estimated_ns"] / calls / 1e3])
-
-    @contextlib.contextmanager
-    def floor():
-        with contextlib.ExitStack() as stack:
-            for path, each in listed:
-                stack.enter_context(empty_probes(driver.pid, path, each["offsets"]))
-            yield
 
     @contextlib.contextmanager
     def with_lines():
@@ -76,7 +80,7 @@ def side_by_side(title, driver, command, function, trace, folder, options=()):
     # In an executable at a fixed address, bpftrace needs the file offset.
     address = first["offsets"][0] if "python" in Path(path).name else first["address"]
     ways = {
-        "floor": floor,
+        "floor": lambda: floor(driver, listed),
         "infertrace": infertrace,
         "-w": lambda: infertrace("-w", folder / f"{time.monotonic_ns()}.itrace"),
         "--events": with_lines,
@@ -115,14 +119,7 @@ def test_a_tiny_function(subject, trace, tmp_path):
 def test_onnxruntime(start, trace, onnx_models, tmp_path):
     server = start(*ort_command("c-1.31.1"))
     server.ask("load a path", onnx_models / "small.onnx")
-    side_by_side(
-        "ONNX Runtime",
-        server,
-        "run a plain 400 1 16 1",
-        ["Run", "InferenceSession::Run"],
-        trace,
-        tmp_path,
-    )
+    side_by_side("ONNX Runtime", server, "run a plain 400 1 16 1", ORT_RUNS, trace, tmp_path)
 
 
 def test_llama(gguf_models, start, trace, tmp_path):
@@ -142,14 +139,7 @@ def test_the_jvm(start_jvm, trace, onnx_models, tmp_path):
     driver = start_jvm()
     driver.ask("load a onnxruntime", onnx_models / "small.onnx")
     driver.ask("run a 50000 1 16 1")
-    side_by_side(
-        "ONNX Runtime for Java",
-        driver,
-        "run a 300 1 16 1",
-        ["Run", "InferenceSession::Run"],
-        trace,
-        tmp_path,
-    )
+    side_by_side("ONNX Runtime for Java", driver, "run a 300 1 16 1", ORT_RUNS, trace, tmp_path)
 
 
 @pytest.mark.parametrize(("options", "limit"), [([], 0.5), (["--ops", "--budget", "1"], 1.5)])
@@ -159,21 +149,35 @@ def test_throughput_of_a_model_of_a_millisecond(start, trace, onnx_models, optio
     for server in servers:
         server.ask("load a path", onnx_models / "large.onnx")
     batch = size_for_a_millisecond(lambda size: servers[0].ask(f"run a plain 20 {size} 256 1"))
-    lost, estimates = [], []
-    for _ in range(4):
+    functions = listed_functions(servers[0], ORT_RUNS)
+    calls_ms, estimates = [], []
+
+    @contextlib.contextmanager
+    def infertrace(server):
+        tracer = trace("-p", server.pid, *options, prefix=["taskset", "--cpu-list", 1])
+        yield
+        estimates.append(100 * tracer.stop()["overhead"]["fraction"])
+
+    def percent_lost(way):
         ratios = []
         for pair in (servers, servers[::-1]):
-            tracer = trace("-p", pair[0].pid, *options, prefix=["taskset", "--cpu-list", 1])
-            turns = [
-                [each.ask(f"run a plain 10 {batch} 256 1")["sum_ns"] for each in pair] for _ in range(200)
-            ]
+            with way(pair[0]):
+                turns = [
+                    [each.ask(f"run a plain 10 {batch} 256 1")["sum_ns"] for each in pair] for _ in range(150)
+                ]
             ratios.append(sum(traced for traced, _ in turns) / sum(untraced for _, untraced in turns))
-            estimates.append(100 * tracer.stop()["overhead"]["fraction"])
-        lost.append(100 * (statistics.geometric_mean(ratios) - 1))
-    print(
-        f"\n{turns[0][1] / 1e7:.1f} ms with {options}: {spread(lost)}% lost; estimated {spread(estimates)}%"
+            calls_ms.append(statistics.median(untraced for _, untraced in turns) / 1e7)
+        return 100 * (statistics.geometric_mean(ratios) - 1)
+
+    lost, floors = zip(
+        *((percent_lost(infertrace), percent_lost(lambda server: floor(server, functions))) for _ in range(4))
     )
-    assert statistics.median(lost) <= limit
+    print(
+        f"\n{statistics.median(calls_ms):.1f} ms with {options}: {spread(lost)}% lost; "
+        f"estimated {spread(estimates)}%; the floor {spread(floors)}%"
+    )
+    error = statistics.median(estimates) / statistics.median(lost) - 1
+    assert (statistics.median(lost) <= limit, abs(error) <= 0.3) == (True, True)
 
 
 def test_two_threads_flat_out_for_a_minute(subject, trace):

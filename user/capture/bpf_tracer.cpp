@@ -158,7 +158,10 @@ it_hits BpfTracer::hits() const {
   bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.hits), &only, by_cpu.data());
   it_hits total{};
   for (const it_hits& each : by_cpu) {
-    total = {total.count + each.count, total.stepped + each.stepped, total.program_ns + each.program_ns};
+    total.count += each.count;
+    total.stepped += each.stepped;
+    total.cooling_ns += each.cooling_ns;
+    total.program_ns += each.program_ns;
   }
   return total;
 }

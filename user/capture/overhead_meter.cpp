@@ -45,6 +45,26 @@ std::int64_t time_hit(const BpfTracer& tracer, void (*function)()) {
   return std::max<std::int64_t>(rounds_ns.at(rounds_ns.size() / 2) / kCalls, 1);
 }
 
+// The median hit after a pause that is spent as a model would, going over more data than a CPU's own caches
+// hold.
+std::int64_t time_cold_hit(void (*function)()) {
+  constexpr std::size_t kCacheLine = 64;
+  std::vector<char> data(std::size_t{2} << 20);
+  std::array<std::int64_t, 7> hits_ns{};
+  for (std::int64_t& hit_ns : hits_ns) {
+    for (const std::int64_t until_ns = monotonic_ns() + IT_COLD_AFTER_NS; monotonic_ns() < until_ns;) {
+      for (std::size_t at = 0; at < data.size(); at += kCacheLine) {
+        *static_cast<volatile char*>(&data[at]) = 1;
+      }
+    }
+    const std::int64_t began_ns = monotonic_ns();
+    function();
+    hit_ns = monotonic_ns() - began_ns;
+  }
+  std::ranges::sort(hits_ns);
+  return hits_ns.at(hits_ns.size() / 2);
+}
+
 }  // namespace
 
 void OverheadMeter::calibrate(Linker& linker) {
@@ -65,6 +85,8 @@ void OverheadMeter::calibrate(Linker& linker) {
                     site(kFirstSpareSite + 1, infertrace_stepped_site)},
                    probes)) {
       costs_ = {time_hit(tracer_, infertrace_emulated_site), time_hit(tracer_, infertrace_stepped_site)};
+      cold_extra_ns_ =
+          std::max<std::int64_t>(time_cold_hit(infertrace_emulated_site) - costs_.emulated_ns, 0);
     }
     linker.retire(probes);
   }
@@ -81,7 +103,10 @@ std::optional<Overhead> OverheadMeter::take() {
   const auto stepped = static_cast<std::int64_t>(now.stepped - before.stepped);
   const auto program_ns = static_cast<std::int64_t>(now.program_ns - before.program_ns);
   costs_.program_ns = static_cast<std::int64_t>(now.program_ns / now.count);
-  return Overhead{hits, ((hits - stepped) * costs_.emulated_ns) + (stepped * costs_.stepped_ns) + program_ns};
+  const std::int64_t warm_ns = ((hits - stepped) * costs_.emulated_ns) + (stepped * costs_.stepped_ns);
+  const double cold_hits = static_cast<double>(now.cooling_ns - before.cooling_ns) / double{IT_COLD_AFTER_NS};
+  const auto cold_ns = static_cast<std::int64_t>(cold_hits * static_cast<double>(cold_extra_ns_));
+  return Overhead{hits, warm_ns + cold_ns + program_ns};
 }
 
 }  // namespace infertrace

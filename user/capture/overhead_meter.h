@@ -31,6 +31,8 @@ class OverheadMeter {
  private:
   BpfTracer& tracer_;
   HitCosts costs_;
+  std::int64_t cold_extra_ns_ =
+      0;  // for a hit after a pause of IT_COLD_AFTER_NS, and a share of it after less
   it_hits taken_{};
 };
 
