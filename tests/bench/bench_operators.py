@@ -1,5 +1,6 @@
 """The figures of docs/performance.md for Python and --ops."""
 
+import statistics
 import time
 
 import pytest
@@ -30,6 +31,7 @@ def test_start_and_exit_on_a_busy_framework(start, trace, framework, work, optio
     report(f"{framework} {options}: Ctrl-C to exit", exits, "ms")
     assert functions > 3000 or (framework, options) != ("torch", ["--ops"])
     assert max(starts) < 3000
+    assert framework != "tensorflow" or statistics.median(starts) <= 1000
     assert max(exits) < 1000
 
 

@@ -142,31 +142,36 @@ def test_the_jvm(start_jvm, trace, onnx_models, tmp_path):
     side_by_side("ONNX Runtime for Java", driver, "run a 300 1 16 1", ORT_RUNS, trace, tmp_path)
 
 
+@pytest.mark.parametrize("ms", [1, 5])
 @pytest.mark.parametrize(("options", "limit"), [([], 0.5), (["--ops", "--budget", "1"], 1.5)])
-def test_throughput_of_a_model_of_a_millisecond(start, trace, onnx_models, options, limit):
+def test_throughput_of_a_model(start, trace, onnx_models, options, limit, ms):
     """Two like servers take short turns on one CPU, and swap roles, since the machine's speed wanders."""
     servers = [start("taskset", "--cpu-list", 0, *ort_command("c-1.31.1")) for _ in range(2)]
     for server in servers:
         server.ask("load a path", onnx_models / "large.onnx")
-    batch = size_for_a_millisecond(lambda size: servers[0].ask(f"run a plain 20 {size} 256 1"))
+    batch = ms * size_for_a_millisecond(lambda size: servers[0].ask(f"run a plain 20 {size} 256 1"))
     functions = listed_functions(servers[0], ORT_RUNS)
-    calls_ms, estimates = [], []
+    calls_ms, estimates, detailed = [], [], []
+    calls = 10 // ms
 
     @contextlib.contextmanager
     def infertrace(server):
         tracer = trace("-p", server.pid, *options, prefix=["taskset", "--cpu-list", 1])
         yield
-        estimates.append(100 * tracer.stop()["overhead"]["fraction"])
+        summary = tracer.stop()
+        estimates.append(100 * summary["overhead"]["fraction"])
+        detailed.append(100 * (summary["models"][0].get("detail_fraction") or 0))
 
     def percent_lost(way):
         ratios = []
         for pair in (servers, servers[::-1]):
             with way(pair[0]):
                 turns = [
-                    [each.ask(f"run a plain 10 {batch} 256 1")["sum_ns"] for each in pair] for _ in range(150)
+                    [each.ask(f"run a plain {calls} {batch} 256 1")["sum_ns"] for each in pair]
+                    for _ in range(150)
                 ]
             ratios.append(sum(traced for traced, _ in turns) / sum(untraced for _, untraced in turns))
-            calls_ms.append(statistics.median(untraced for _, untraced in turns) / 1e7)
+            calls_ms.append(statistics.median(untraced for _, untraced in turns) / calls / 1e6)
         return 100 * (statistics.geometric_mean(ratios) - 1)
 
     lost, floors = zip(
@@ -174,7 +179,7 @@ def test_throughput_of_a_model_of_a_millisecond(start, trace, onnx_models, optio
     )
     print(
         f"\n{statistics.median(calls_ms):.1f} ms with {options}: {spread(lost)}% lost; "
-        f"estimated {spread(estimates)}%; the floor {spread(floors)}%"
+        f"estimated {spread(estimates)}%; the floor {spread(floors)}%; with operators {spread(detailed)}%"
     )
     error = statistics.median(estimates) / statistics.median(lost) - 1
     assert (statistics.median(lost) <= limit, abs(error) <= 0.3) == (True, True)

@@ -28,7 +28,7 @@ def test_time_to_ready(start, trace, onnx_models, runtime):
         times.append((time.monotonic() - began) * 1e3)
         tracer.stop()
     report(f"start to ready, busy {runtime}", times, "ms")
-    assert max(times) < 1000
+    assert (statistics.median(times) <= 300, max(times) < 1000) == (True, True)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES[:2])

@@ -144,7 +144,16 @@ def test_every_hit_is_counted_and_given_a_cost(subject, trace):
 def test_a_budget_thins_the_operators_and_no_inference(start, trace, onnx_models, tmp_path):
     server = start(*ort_command("c-1.20.1"))
     server.ask("load m file", onnx_models / "large.onnx")
-    tracer = trace("-p", server.pid, "--ops", "--budget", "2", "-w", tmp_path / "run.itrace")
+    server.ask("run m plain 40 100 256 2")
+
+    def percent(*options):
+        tracer = trace("-p", server.pid, *options)
+        server.ask("run m plain 200 100 256 2")
+        return 100 * tracer.stop()["overhead"]["fraction"]
+
+    # What a trap costs depends on the machine.
+    budget = (percent() + percent("--ops")) / 2
+    tracer = trace("-p", server.pid, "--ops", "--budget", f"{budget:.2f}", "-w", tmp_path / "run.itrace")
     rounds = []
 
     def has_had_a_second_window():
@@ -184,6 +193,27 @@ def test_a_budget_that_the_inferences_alone_exceed_is_reported(start, trace):
     row = summary.model("TinyNet")
     assert (row["inferences"], summary["lost"]["events"]) == (sum(each["calls"] for each in replies), 0)
     assert min(each["calls"] for each in row["modules"]) == round(row["detail_fraction"] * row["inferences"])
+
+
+@pytest.mark.parametrize("options", [[], ["--ops"]])
+def test_a_budget_is_judged_before_short_calls_add_up_to_a_second(start, trace, onnx_models, options):
+    server = start(*ort_command("c-1.20.1"))
+    server.ask("load m file", onnx_models / "small.onnx")
+    tracer = trace("-p", server.pid, "--budget", "0.1", *options)
+    wait_until(
+        lambda: server.ask("run m plain 200 1 16 1") and "over_budget" in tracer.summary().warning_codes
+    )
+    summary = tracer.stop()
+    assert "budget of 0.1%" in summary.warning("over_budget")
+    assert summary["models"][0]["inferences"] < 50_000
+
+
+def test_calls_past_the_count_do_not_swell_the_fraction(start, trace, onnx_models):
+    server = start(*ort_command("c-1.20.1"))
+    server.ask("load m file", onnx_models / "small.onnx")
+    server.tell("run m plain 2000000000 1 16 1")
+    overhead = json_lines(run("-p", server.pid, "-n", "1", "-f", "json").stdout)[-1]["overhead"]
+    assert overhead["fraction"] is None
 
 
 def test_a_budget_holds_where_no_inference_is_seen(start, trace):

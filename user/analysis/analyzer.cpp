@@ -1,6 +1,7 @@
 #include "analysis/analyzer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace infertrace {
@@ -165,8 +166,14 @@ void Analyzer::checkpoint(CheckpointKind kind, std::int64_t time_ns) {
   });
   if (const Overhead before = std::exchange(reported_overhead_, overhead_);
       overhead_.hits > before.hits || overhead_.traced_ns > before.traced_ns) {
-    sink_.note(Overhead{overhead_.hits - before.hits, overhead_.cost_ns - before.cost_ns,
-                        std::max<std::int64_t>(overhead_.traced_ns - before.traced_ns, 0)});
+    Overhead added{overhead_.hits - before.hits, overhead_.cost_ns - before.cost_ns,
+                   std::max<std::int64_t>(overhead_.traced_ns - before.traced_ns, 0)};
+    // Calls past the count were hit but not timed, so the fraction stays what it was before.
+    if (count_reached()) {
+      const auto fraction = before.fraction();
+      added.traced_ns = fraction > 0.0 ? std::llround(static_cast<double>(added.cost_ns) / *fraction) : 0;
+    }
+    sink_.note(added);
   }
   sequences_.close_overdue(checkpoint.to_ns, checkpoint.in_flight);
   checkpoint_ns_ = checkpoint.to_ns;

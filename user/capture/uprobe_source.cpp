@@ -63,6 +63,11 @@ UprobeSource::~UprobeSource() {
 
 Result<std::int64_t> UprobeSource::start(const std::function<bool()>& interrupted) {
   meter_.calibrate(linker_);
+  if (meter_.costs().emulated_ns == 0) {
+    sink_.accept(Warning{"overhead_unknown",
+                         "infertrace could not probe itself to time a trap, so there is no estimate of the "
+                         "overhead, and --budget has no effect"});
+  }
   if (fleet_) {
     fleet_->start(interrupted);
   } else if (!options_.pids.empty()) {

@@ -96,7 +96,7 @@ class Declarations {
     value("--window", raw_.window, "T", "Keep the probes in for only this long...");
     value("--every", raw_.every, "T", "...in each period of this length");
     value("--budget", raw_.budget, "PERCENT",
-          "Probe operators only so much that the overhead stays near this");
+          "Probe operators only so much that the overhead stays near this (serve: 1)");
     value("-w,--write", options_.write, "FILE", "Also save a recording");
     value("--max-size", raw_.max_size, "SIZE", "Rotate it to stay within this much: 500M, 2G");
     app_.add_flag("--kill", options_.kill, "Terminate COMMAND when -d or -n ends the trace");

@@ -1,5 +1,7 @@
 #include "cli/session_loop.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
@@ -56,13 +58,13 @@ StopReason SessionLoop::run(std::int64_t start_ns) {
 
 void SessionLoop::mark(Action action, std::int64_t time_ns) {
   results.check_writers();
-  constexpr std::int64_t kEnoughToJudgeNs = kSecond;
-  if (const Overhead& overhead = analyzer.overhead(); options.budget && !options.plan.operators &&
-                                                      overhead.traced_ns > kEnoughToJudgeNs &&
-                                                      overhead.fraction() > options.budget) {
-    analyzer.accept(Warning{"over_budget",
-                            "the probes cost more than --budget, and none can be thinned without losing "
-                            "calls; --window takes them all out for a part of the time"});
+  if (options.budget && !options.plan.operators && analyzer.overhead().exceeds(*options.budget)) {
+    analyzer.accept(Warning{
+        "over_budget",
+        fmt::format(
+            "the probes cost more than the budget of {:g}%, and none can be thinned "
+            "without losing calls; raise --budget, or take them all out for a part of the time with --window",
+            100 * *options.budget)});
   }
   if (Exports* exports = results.exports()) {
     exports->note_health(source.health());

@@ -58,7 +58,7 @@ class BudgetWindows final : public WindowPlan {
     settle();
     const Overhead alone{seen_.hits - at_detaching_.hits, seen_.cost_ns - at_detaching_.cost_ns,
                          seen_.traced_ns - at_detaching_.traced_ns};
-    if (is_detached_ && alone.traced_ns > kSecond && alone.fraction() > budget_) {
+    if (is_detached_ && alone.exceeds(budget_)) {
       analyzer_.accept(
           Warning{"over_budget", fmt::format("the probes on inferences alone cost more than the budget of "
                                              "{:g}%, so operators are not probed; raise --budget",

@@ -3,6 +3,7 @@
 // A definition comes before the first event that uses its id. Times are CLOCK_MONOTONIC nanoseconds.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -160,6 +161,12 @@ struct Overhead {
     return traced_ns > 0 && hits > 0
                ? std::optional(static_cast<double>(cost_ns) / static_cast<double>(traced_ns))
                : std::nullopt;
+  }
+  // A short stretch has the allowance of a whole second of calls.
+  bool exceeds(double budget) const {
+    constexpr std::int64_t kSecondNs = 1'000'000'000;
+    return traced_ns > 0 &&
+           static_cast<double>(cost_ns) > budget * static_cast<double>(std::max(traced_ns, kSecondNs));
   }
 };
 

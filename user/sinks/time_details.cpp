@@ -98,9 +98,10 @@ std::vector<std::string> overhead_sentences(const Overhead& overhead) {
     return {};
   }
   const auto fraction = overhead.fraction();
-  return {fmt::format(
-      "The probes cost about {}{}.", format_duration(overhead.cost_ns),
-      fraction ? fmt::format(", which is {}% of the calls' time", three_digits(100 * *fraction)) : "")};
+  return {fmt::format("All probes together cost about {}{}.", format_duration(overhead.cost_ns),
+                      fraction ? fmt::format(", which is {}% of the time inside all traced calls",
+                                             three_digits(100 * *fraction))
+                               : "")};
 }
 
 std::vector<std::string> token_sentences(const TokenStats& tokens) {
