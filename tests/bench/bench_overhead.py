@@ -174,9 +174,10 @@ def test_throughput_of_a_model(start, trace, onnx_models, options, limit, ms):
             calls_ms.append(statistics.median(untraced for _, untraced in turns) / calls / 1e6)
         return 100 * (statistics.geometric_mean(ratios) - 1)
 
-    lost, floors = zip(
-        *((percent_lost(infertrace), percent_lost(lambda server: floor(server, functions))) for _ in range(4))
-    )
+    lost, floors = [], []
+    for _ in range(4):
+        lost.append(percent_lost(infertrace))
+        floors.append(percent_lost(lambda server: floor(server, functions)))
     print(
         f"\n{statistics.median(calls_ms):.1f} ms with {options}: {spread(lost)}% lost; "
         f"estimated {spread(estimates)}%; the floor {spread(floors)}%; with operators {spread(detailed)}%"
