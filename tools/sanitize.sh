@@ -8,7 +8,12 @@ build_sanitized() {
   install_build_tools
   install_packages libclang-rt-19-dev
   cmake --preset "$1" -DINFERTRACE_CACHE="$cache" --log-level=WARNING >/dev/null
-  cmake --build "build-$1" --target "${@:2}"
+  with_huge_pages cmake --build "build-$1" --target "${@:2}"
+}
+
+build_sanitized_tests() {
+  build_sanitized asan infertrace unit_tests fuzzer
+  build_sanitized tsan thread_tests
 }
 
 # Runs a command so that a sanitizer's report names files and lines, and has an exit status of its own.
@@ -62,11 +67,10 @@ replay_recordings() {
 }
 
 test_sanitized() {
-  build_sanitized asan infertrace unit_tests fuzzer
+  build_sanitized_tests
   sanitized build-asan/tests/unit_tests --gtest_brief=1
   replay_corpus
   replay_recordings
-  build_sanitized tsan thread_tests
   sanitized build-tsan/tests/thread_tests --gtest_brief=1
 }
 

@@ -15,6 +15,22 @@ as_root() {
   fi
 }
 
+# Runs a command once no other holds the lock of this name, so that several tools/dev can run at once.
+in_turn() {
+  mkdir -p "$cache"
+  (flock 9 && "${@:2}" 9>&-) 9>"$cache/$1.lock"
+}
+
+# For compilers, which spend much of their time on page faults otherwise.
+with_huge_pages() {
+  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$@"
+}
+
+apt_install() {
+  as_root apt-get update -qq &&
+    as_root DEBIAN_FRONTEND=noninteractive apt-get install -o DPkg::Lock::Timeout=300 -qq -y --no-install-recommends "$@" >/dev/null
+}
+
 install_packages() {
   local missing=()
   for package in "$@"; do
@@ -24,8 +40,7 @@ install_packages() {
   done
   if [ ${#missing[@]} -gt 0 ]; then
     echo "Installing ${missing[*]}" >&2
-    as_root apt-get update -qq
-    as_root DEBIAN_FRONTEND=noninteractive apt-get install -o DPkg::Lock::Timeout=300 -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    in_turn apt apt_install "${missing[@]}"
   fi
 }
 
@@ -93,6 +108,10 @@ make_frameworks() {
   /usr/bin/python3 -m venv "$1"
   "$1/bin/python" -m pip install --quiet --no-deps --no-compile -r tests/requirements-frameworks.txt
   "$1/bin/python" tests/live/cuda_stubs.py "$1"/lib/python3*/site-packages/torch/lib "$1/cuda-stubs"
+  # Bytecode for the small part that tests import halves the start of each driver.
+  PYTHONDONTWRITEBYTECODE='' LD_LIBRARY_PATH=$1/cuda-stubs HF_HUB_OFFLINE=1 "$1/bin/python" -c \
+    'import torch._inductor.compile_fx, transformers.models.gpt2.modeling_gpt2' 2>/dev/null
+  PYTHONDONTWRITEBYTECODE='' "$1/bin/python" -c 'import keras, tensorflow' 2>/dev/null
 }
 
 make_torch_for_cuda() {

@@ -7,7 +7,7 @@ link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(ort_driver ort_driver.cpp)
 
 # A driver for a runtime in the cache, if that has been fetched. The libraries may bring a newer C++ runtime than
-# the linker's.
+# the linker's, and GNU ld takes half a minute to read TensorFlow's.
 function(add_driver name prefix)
   if(EXISTS ${prefix})
     add_executable(${name} ${name}.cpp)
@@ -15,7 +15,7 @@ function(add_driver name prefix)
     target_compile_options(${name} PRIVATE -O0 -g0)
     list(TRANSFORM ARGN PREPEND ${prefix}/)
     target_link_libraries(${name} PRIVATE ${ARGN})
-    target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
+    target_link_options(${name} PRIVATE -B/usr/lib/llvm-19/bin -fuse-ld=lld LINKER:--allow-shlib-undefined)
   endif()
 endfunction()
 set(packages ${INFERTRACE_CACHE}/frameworks/lib/python3.11/site-packages)

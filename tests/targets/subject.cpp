@@ -77,13 +77,14 @@ SUBJECT long guarded(long value) {
   return bytes[0];
 }
 
+// Reads take no memory, which a virtual machine can be slow to get from its host.
 SUBJECT long touches_pages(long count) {
   const long bytes = count * ::getpagesize();
   char* pages =
       static_cast<char*>(::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   ::madvise(pages, bytes, MADV_NOHUGEPAGE);
   for (long offset = 0; offset < bytes; offset += ::getpagesize()) {
-    pages[offset] = 1;
+    static_cast<void>(*static_cast<volatile char*>(pages + offset));
   }
   return ::munmap(pages, bytes) + 1;
 }
