@@ -55,13 +55,20 @@ class Collector(ThreadingHTTPServer):
         self.refusals = []
         self.is_awake = threading.Event()
         self.is_awake.set()
+        self.thread = threading.Thread(target=self.serve_forever, args=[0.05], daemon=True)
 
     def open(self, tls=None):
         self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
         self.socket.bind(self.server_address)
         self.socket.listen()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self.thread.start()
         return self
+
+    def server_close(self):
+        # The thread would spin on the closed socket.
+        if self.thread.is_alive():
+            self.shutdown()
+        super().server_close()
 
     @property
     def spans(self):

@@ -85,8 +85,9 @@ def test_the_table_lists_operators_under_their_model(onnx_models):
     script = f"load a path {onnx_models}/small.onnx\nrun a plain 2000 1 16 1\n"
     lines = run("--ops", "--", *ort_command("c-1.31.1"), input=script, stdin=None).stdout.splitlines()
     below = [line.split() for line in lines[len(lines) - lines[::-1].index("small.onnx") :]]
-    assert below[0] == ["OPERATOR", "CALLS", "MEAN", "TOTAL", "SELF", "SELF%"]
-    assert sorted(words[:2] for words in below[1:3]) == [["MatMul", "4000"], ["Tanh", "4000"]]
+    # A sentence on the slowest calls may come first.
+    grid = below[below.index(["OPERATOR", "CALLS", "MEAN", "TOTAL", "SELF", "SELF%"]) :]
+    assert sorted(words[:2] for words in grid[1:3]) == [["MatMul", "4000"], ["Tanh", "4000"]]
 
 
 def test_perf_links_leave_out_a_large_set_of_operators_and_say_so(gguf_models, tmp_path, monkeypatch):
